@@ -1,0 +1,86 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/error.hpp"
+#include "core/image/image_info.hpp"
+#include "core/io/staged_files.hpp"
+
+namespace gpuimg {
+
+// What a headerless file cannot say for itself. Each one given wins over a header beside the file.
+struct RawOptions {
+  std::optional<Extent> shape;
+  std::optional<PixelType> type;
+  std::optional<Index> offset;  // Bytes to skip.
+  bool big_endian = false;
+  std::optional<Vector3> spacing;
+};
+
+struct ReadOptions {
+  RawOptions raw;
+};
+
+struct WriteOptions {
+  int quality = 95;  // JPEG, 1 to 100.
+};
+
+class Reader {
+ public:
+  virtual ~Reader() = default;
+  virtual const ImageInfo& info() const = 0;
+  virtual ChannelLayout layout() const = 0;
+  // Fills `out`, which has info().type, layout() and all channels. Slabs mostly move forward, and
+  // overlap by their halos, but any order gives the right values.
+  virtual void read(const Slab& slab, const Pixels& out) = 0;
+};
+
+class Writer {
+ public:
+  virtual ~Writer() = default;
+  virtual ChannelLayout layout() const = 0;
+  // Each voxel comes once, by frame, then z, then y. A slab with only some rows has one plane.
+  virtual void write(const Slab& slab, const Pixels& pixels) = 0;
+  // Flushes and closes. Without it the staged files are not whole.
+  virtual void finish() = 0;
+};
+
+// All of these throw Error without the name of `path`, which the caller adds.
+
+std::unique_ptr<Reader> open_reader(const std::filesystem::path& path, const ReadOptions& options,
+                                    const Warn& warn);
+
+// Writes into `files`; the caller commits them after finish(). Refuses at once an image that the
+// format cannot hold, such as a volume or floats in a PNG.
+std::unique_ptr<Writer> create_writer(const std::filesystem::path& path, const ImageInfo& info,
+                                      const WriteOptions& options, StagedFiles& files,
+                                      const Warn& warn);
+
+// `wanted` where the format of `path` holds it; else the format's smallest type that holds all its
+// values; else the format's widest.
+PixelType nearest_writable_type(const std::filesystem::path& path, PixelType wanted);
+
+// The known image extension that ends the name, in lower case (".vol", ".ome.tif"), or nothing.
+std::string image_extension(const std::filesystem::path& path);
+// The name without its extension: "a" for "x/a.ome.tif".
+std::string stem_of(const std::filesystem::path& path);
+bool is_writable_format(const std::filesystem::path& path);
+
+// Every file that a writer for `path` makes: a.vol and a.vol.nhdr.
+std::vector<std::filesystem::path> files_written_for(const std::filesystem::path& path);
+// The other files that belong to the data set `path` and exist, such as its header. A folder's
+// work list passes over them, and no output may replace them. Never throws.
+std::vector<std::filesystem::path> partners_of(const std::filesystem::path& path);
+
+struct FormatSummary {
+  std::string name;
+  std::vector<std::string> extensions;
+  bool writable = false;
+};
+std::vector<FormatSummary> list_formats();
+
+}  // namespace gpuimg

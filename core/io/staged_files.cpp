@@ -1,0 +1,66 @@
+#include "core/io/staged_files.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <random>
+
+#include "core/error.hpp"
+
+namespace gpuimg {
+namespace fs = std::filesystem;
+
+StagedFiles::~StagedFiles() {
+  std::error_code ignored;
+  for (const File& file : files_) fs::remove(file.temporary, ignored);
+}
+
+fs::path StagedFiles::stage(const fs::path& target) {
+  const fs::path folder = target.has_parent_path() ? target.parent_path() : ".";
+  const auto unwritable = [&](const std::string& cause) {
+    return Error(fmt::format("cannot write in the folder {}: {}; choose a folder you may write in",
+                             folder.string(), cause));
+  };
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) throw unwritable(error.message());
+  if (const auto status = fs::status(target, error);
+      fs::exists(status) && !fs::is_regular_file(status)) {
+    throw Error("it exists and is no ordinary file; choose another name");
+  }
+  // Not made from the target's name, which may already be as long as a name can be.
+  const fs::path temporary =
+      folder / fmt::format(".gpuimg-{}-{:08x}.part", getpid(), std::random_device{}());
+  if (!std::ofstream(temporary)) throw unwritable(std::strerror(errno));
+  files_.push_back({temporary, target});
+  return temporary;
+}
+
+void StagedFiles::stage_text(const fs::path& target, std::string_view text) {
+  std::ofstream file(stage(target), std::ios::binary);
+  file << text;
+  file.close();
+  if (!file) {
+    throw Error(fmt::format("cannot write: {}; free some space or choose another folder",
+                            std::strerror(errno)));
+  }
+}
+
+void StagedFiles::commit() {
+  // The first file staged is the main one. It comes last, so whoever sees it finds its partners.
+  for (auto file = files_.rbegin(); file != files_.rend(); ++file) {
+    std::error_code error;
+    fs::rename(file->temporary, file->target, error);
+    if (!error) continue;
+    const std::string cause = error.message();
+    for (auto done = files_.rbegin(); done != file; ++done) fs::remove(done->target, error);
+    throw Error(
+        fmt::format("cannot create {}: {}; choose another name", file->target.string(), cause));
+  }
+  files_.clear();
+}
+
+}  // namespace gpuimg
