@@ -1,0 +1,105 @@
+"""Times gpuimg, its peers and a device copy on the same data, and prints a Markdown table.
+
+The exit status is 1 if a row failed or outputs disagreed; a missed target shows only in the table.
+"""
+
+import argparse
+import contextlib
+import dataclasses
+import json
+import os
+import re
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.harness import Harness, Row, describe
+from benchmarks.machine import describe_hardware, describe_peers
+from benchmarks.program import Program
+from benchmarks.rows import all_rows
+from benchmarks.table import markdown
+
+SCRATCH_BYTES = 3 << 30
+
+
+def parse_arguments() -> tuple[argparse.Namespace, list[Row]]:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    add = parser.add_argument
+    add("--gpuimg", type=Path, required=True, metavar="PATH", help="time this program; build none")
+    add("--only", type=re.compile, default="", metavar="REGEX", help="run the rows that match")
+    add("--json", type=Path, metavar="FILE", help="write every figure here, after each row")
+    add("--no-peers", action="store_true", help="time only gpuimg and the device copy")
+    arguments = parser.parse_args()
+    if not (arguments.gpuimg.is_file() and os.access(arguments.gpuimg, os.X_OK)):
+        parser.error(f"{arguments.gpuimg} is not a program")
+    rows = [row for row in all_rows() if arguments.only.search(row.name)]
+    if not rows:
+        parser.error("--only matches none of:\n" + "\n".join(row.name for row in all_rows()))
+    return arguments, rows
+
+
+def scratch_parent() -> str | None:
+    """Memory where there is room, so that the disk does not slow the run."""
+    roomy = os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > SCRATCH_BYTES
+    return "/dev/shm" if roomy else None
+
+
+def run_row(harness: Harness, row: Row) -> None:
+    start, earlier = time.monotonic(), len(harness.results)
+    try:
+        row.run(harness, row.name)
+        if row.needs_gpu and harness.device:
+            harness.device.release_memory()
+    except Exception as error:
+        result = (harness.results[earlier:] or [harness.new_result(row.name)])[0]
+        result.errors.append(describe(error))
+    print(f"{row.name}: done in {time.monotonic() - start:.1f} s", file=sys.stderr)
+
+
+def write_json(path: Path, harness: Harness, hardware: dict[str, str], complete: bool) -> None:
+    document = {
+        "complete": complete,
+        "machine": hardware | describe_peers(harness),
+        "notes": harness.notes,
+        "results": [dataclasses.asdict(result) for result in harness.results],
+    }
+    path.parent.mkdir(parents=True, exist_ok=True)
+    staged = path.with_name(f".{path.name}.part")
+    staged.write_text(json.dumps(document, indent=1) + "\n")
+    staged.replace(path)
+
+
+def main() -> int:
+    arguments, rows = parse_arguments()
+    # A time limit ends the run as Ctrl-C does: with a table, and with the scratch folder removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with tempfile.TemporaryDirectory(prefix="gpuimg-bench-", dir=scratch_parent()) as scratch:
+        program = Program(arguments.gpuimg.absolute(), Path(scratch))
+        harness = Harness(program, len(os.sched_getaffinity(0)), not arguments.no_peers)
+        hardware = describe_hardware(harness)
+        gpu_rows = [row.name for row in rows if row.needs_gpu]
+        if gpu_rows and not program.has_gpu():
+            harness.note("Skipped, as gpuimg finds no GPU", *gpu_rows)
+            rows = [row for row in rows if not row.needs_gpu]
+        complete = False
+        with contextlib.suppress(KeyboardInterrupt):
+            for row in rows:
+                if arguments.json:
+                    write_json(arguments.json, harness, hardware, complete)
+                run_row(harness, row)
+            complete = True
+        if not complete:
+            harness.note("The run was cut short")
+        if arguments.json:
+            write_json(arguments.json, harness, hardware, complete)
+    print(markdown(harness.results, hardware | describe_peers(harness), harness.notes))
+    if not complete:
+        return 130
+    return 1 if any(result.errors for result in harness.results) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,40 @@
+"""The hardware and the versions that a run's figures belong to."""
+
+import contextlib
+import platform
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.harness import Harness
+from benchmarks.peers import npp
+from benchmarks.program import ProgramError
+
+LIBRARIES = {"cupy": "CuPy", "torch": "PyTorch", "cv2": "OpenCV", "scipy": "SciPy"}
+
+
+def describe_hardware(harness: Harness) -> dict[str, str]:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    facts = {"CPU": f"{model[1] if model else platform.machine()}, {harness.threads} threads"}
+    with contextlib.suppress(OSError, subprocess.CalledProcessError, ValueError):
+        query = ["nvidia-smi", "--id=0", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+        facts["GPU"], facts["driver"] = (
+            subprocess.check_output(query, text=True).strip().split(", ")
+        )
+    with contextlib.suppress(ProgramError):
+        facts["gpuimg"] = harness.program.run("--version").removeprefix("gpuimg").strip()
+    return facts
+
+
+def describe_peers(harness: Harness) -> dict[str, str]:
+    """Versions of the libraries that have been loaded so far."""
+    facts = {
+        name: str(sys.modules[module].__version__)
+        for module, name in LIBRARIES.items()
+        if module in sys.modules
+    }
+    if any("NPP" in result.peers_ms for result in harness.results):
+        with contextlib.suppress(OSError):
+            facts["NPP"] = npp.version()
+    return facts

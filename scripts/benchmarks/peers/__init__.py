@@ -1,0 +1,1 @@
+"""Other libraries' ways to do each operation, set up to give the same answer as ours."""

@@ -1,0 +1,62 @@
+"""Runs the gpuimg program and reads its report."""
+
+import json
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+NO_BACKEND = 3
+
+
+class ProgramError(RuntimeError):
+    def __init__(self, status: int, stderr: str) -> None:
+        super().__init__(f"gpuimg exited with {status}: {' '.join(stderr.split())[-300:]}")
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Timed:
+    ms: float
+    method: str | None
+    output: Path
+
+
+@dataclass(frozen=True)
+class Program:
+    path: Path
+    scratch: Path
+
+    def run(self, *arguments: object) -> str:
+        command = [str(word) for word in (self.path, *arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode != 0:
+            raise ProgramError(done.returncode, done.stderr)
+        return done.stdout
+
+    def has_gpu(self) -> bool:
+        probe = self.scratch / "probe.npy"
+        np.save(probe, np.ones((2, 2), np.float32))
+        try:
+            self.run("convert", probe, "-o", self.scratch / "probed.npy", "--backend", "cuda")
+        except ProgramError as error:
+            # Any other failure is for the rows to report.
+            return error.status != NO_BACKEND
+        return True
+
+    def time(self, operation: str, inputs: list[Path], *options: object) -> list[Timed]:
+        """Times all inputs in one process, since each pays for starting CUDA.
+
+        The next call overwrites the outputs.
+        """
+        outputs, report = self.scratch / "outputs", self.scratch / "report.json"
+        # An output left by an earlier run must not pass for this one's.
+        for stale in outputs.glob("*"):
+            stale.unlink()
+        self.run(operation, *inputs, "-o", f"{outputs}/", "--report", report, *options)
+        items = {Path(item["input"]).name: item for item in json.loads(report.read_text())["items"]}
+        return [
+            Timed(item["ms"]["compute"], item["results"].get("method"), Path(item["outputs"][0]))
+            for item in (items[path.name] for path in inputs)
+        ]

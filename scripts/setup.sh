@@ -1,0 +1,117 @@
+# shellcheck shell=bash
+# Set-up shared by the scripts, which source this file. It prints only when there is work to do,
+# and only to stderr, so that stdout stays the program's own.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+venv=$root/.venv
+
+say() { printf '%s\n' "$*" >&2; }
+die() {
+  say "$*"
+  exit 1
+}
+have() { command -v "$1" >/dev/null; }
+
+# NVIDIA's installers leave nvcc off PATH.
+if ! have nvcc && [[ -x /usr/local/cuda/bin/nvcc ]]; then PATH=$PATH:/usr/local/cuda/bin; fi
+# Lets checkouts in different folders share compiled objects.
+export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$root}
+
+# packages_in GROUP...: the packages under those headings of apt-packages.txt.
+packages_in() {
+  awk -v groups=" $* " '
+    /^\[/ { wanted = index(groups, " " substr($1, 2, length($1) - 2) " "); next }
+    wanted && /^[^#]/ { print $1 }' "$root/scripts/apt-packages.txt"
+}
+
+# list_packages GROUP...: what to install by hand on a system without apt.
+list_packages() {
+  say "gpuimg needs these packages (Debian's names); install your system's equivalents:"
+  packages_in "$@" | sed 's/^/  /' >&2
+}
+
+# install_packages GROUP...
+install_packages() {
+  local wanted missing program as_root=()
+  if ! have apt-get || ! have dpkg-query; then
+    # Only programs can be looked for here; a missing library shows when CMake configures.
+    local programs=(c++ cmake ninja pkg-config)
+    [[ " $* " != *" python "* ]] || programs+=(python3)
+    [[ " $* " != *" lint "* ]] || mapfile -t -O "${#programs[@]}" programs < <(packages_in lint)
+    for program in "${programs[@]}"; do
+      have "$program" && continue
+      list_packages "$@"
+      die "$program was not found."
+    done
+    return
+  fi
+
+  mapfile -t wanted < <(packages_in "$@")
+  mapfile -t missing < <(printf '%s\n' "${wanted[@]}" | grep -vxFf <(
+    dpkg-query -W -f '${db:Status-Status} ${Package}\n' "${wanted[@]}" 2>/dev/null |
+      sed -n 's/^installed //p'
+  ))
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    have sudo || die "Packages are missing. As root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  say "Installing ${missing[*]}"
+  # One unreachable third-party source fails the update, though our packages may well install.
+  "${as_root[@]}" apt-get update -qq >&2 </dev/null || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 </dev/null
+}
+
+# Makes .venv, or brings it up to date with requirements.txt.
+install_python() {
+  local requirements=$root/scripts/requirements.txt
+  cmp -s "$requirements" "$venv/requirements.txt" && return
+  say "Installing Python packages into $venv"
+  python3 -m venv "$venv" >&2
+  "$venv/bin/python" -m pip install -q --disable-pip-version-check -r "$requirements" >&2
+  cp "$requirements" "$venv/requirements.txt"
+}
+
+# build_folder PRESET: as CMakePresets.json names it.
+build_folder() {
+  if [[ $1 == release ]]; then echo "$root/build"; else echo "$root/build-$1"; fi
+}
+
+# The first GPU's compute capability, such as 86; nothing when there is no GPU.
+native_architecture() {
+  nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null |
+    sed -n '1s/^\([0-9]*\)\.\([0-9]\)$/\1\2/p' || true
+}
+
+# configure PRESET: runs CMake when the settings differ from last time. GPUIMG_WERROR=ON in the
+# environment makes warnings errors.
+configure() {
+  local folder settings architecture options=(--preset "$1" "-DGPUIMG_WERROR=${GPUIMG_WERROR:-OFF}")
+  folder=$(build_folder "$1")
+  if [[ $1 == quick ]]; then
+    architecture=$(native_architecture)
+    [[ -z $architecture ]] || options+=("-DCMAKE_CUDA_ARCHITECTURES=$architecture")
+  fi
+  settings="${options[*]} $(command -v nvcc || true) $(cksum <"$root/CMakePresets.json")"
+  [[ -f $folder/build.ninja && $(cat "$folder/settings.txt" 2>/dev/null) == "$settings" ]] && return
+
+  # CMake remembers that nvcc was missing, even after it has been installed.
+  if grep -qs '^CMAKE_CUDA_COMPILER:.*NOTFOUND' "$folder/CMakeCache.txt"; then
+    options+=(-UCMAKE_CUDA_COMPILER)
+  fi
+  if ! cmake -S "$root" --log-level=NOTICE "${options[@]}" >&2; then
+    have apt-get || list_packages build
+    die "CMake could not configure the preset '$1'."
+  fi
+  echo "$settings" >"$folder/settings.txt"
+}
+
+# build PRESET [TARGET...]
+build() {
+  local folder
+  folder=$(build_folder "$1")
+  configure "$1"
+  shift
+  [[ $(ninja -C "$folder" -n "$@" 2>&1) == *"no work to do"* ]] || ninja -C "$folder" "$@" >&2
+}
