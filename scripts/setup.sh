@@ -115,3 +115,6 @@ build() {
   shift
   [[ $(ninja -C "$folder" -n "$@" 2>&1) == *"no work to do"* ]] || ninja -C "$folder" "$@" >&2
 }
+
+# The program and the modules that it opens at run time, without the tests.
+build_program() { build release app/all core/all; }

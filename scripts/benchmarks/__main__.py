@@ -4,7 +4,6 @@ The exit status is 1 if a row failed or outputs disagreed; a missed target shows
 """
 
 import argparse
-import contextlib
 import dataclasses
 import json
 import os
@@ -14,6 +13,7 @@ import signal
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.harness import Harness, Row, describe
@@ -72,29 +72,42 @@ def write_json(path: Path, harness: Harness, hardware: dict[str, str], complete:
     staged.replace(path)
 
 
+def run_rows(harness: Harness, rows: list[Row], save: Callable[[], None]) -> None:
+    save()
+    gpu_rows = [row.name for row in rows if row.needs_gpu]
+    if gpu_rows and not harness.program.has_gpu():
+        harness.note("Skipped, as gpuimg finds no GPU", *gpu_rows)
+        rows = [row for row in rows if not row.needs_gpu]
+    for row in rows:
+        run_row(harness, row)
+        save()
+
+
+def stop_once(*_: object) -> None:
+    """Ends the run as Ctrl-C does. `timeout` signals twice, which must not cost the table."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def main() -> int:
     arguments, rows = parse_arguments()
-    # A time limit ends the run as Ctrl-C does: with a table, and with the scratch folder removed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="gpuimg-bench-", dir=scratch_parent()) as scratch:
         program = Program(arguments.gpuimg.absolute(), Path(scratch))
         harness = Harness(program, len(os.sched_getaffinity(0)), not arguments.no_peers)
         hardware = describe_hardware(harness)
-        gpu_rows = [row.name for row in rows if row.needs_gpu]
-        if gpu_rows and not program.has_gpu():
-            harness.note("Skipped, as gpuimg finds no GPU", *gpu_rows)
-            rows = [row for row in rows if not row.needs_gpu]
         complete = False
-        with contextlib.suppress(KeyboardInterrupt):
-            for row in rows:
-                if arguments.json:
-                    write_json(arguments.json, harness, hardware, complete)
-                run_row(harness, row)
+
+        def save() -> None:
+            if arguments.json:
+                write_json(arguments.json, harness, hardware, complete)
+
+        signal.signal(signal.SIGTERM, stop_once)
+        try:
+            run_rows(harness, rows, save)
             complete = True
-        if not complete:
+        except KeyboardInterrupt:
             harness.note("The run was cut short")
-        if arguments.json:
-            write_json(arguments.json, harness, hardware, complete)
+        save()
     print(markdown(harness.results, hardware | describe_peers(harness), harness.notes))
     if not complete:
         return 130
