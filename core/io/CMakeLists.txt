@@ -1,2 +1,19 @@
-add_library(gpuimg_io STATIC staged_files.cpp)
-target_link_libraries(gpuimg_io PUBLIC gpuimg_image)
+find_package(TIFF 4.5 REQUIRED)  # The first with error handlers for each file.
+# Not find_package: Debian's CMake files for OpenImageIO fail without its command-line tools.
+pkg_check_modules(OpenImageIO REQUIRED IMPORTED_TARGET OpenImageIO>=2.4)
+
+# What the formats in the program share with those in the module.
+add_library(gpuimg_io_base STATIC file.cpp header_text.cpp limits.cpp staged_files.cpp)
+target_link_libraries(gpuimg_io_base PUBLIC gpuimg_image)
+
+# Loading OpenImageIO takes half a second, so only this module links it.
+add_library(gpuimg_pictures MODULE pictures/reader.cpp pictures/spec.cpp pictures/writer.cpp)
+set_target_properties(gpuimg_pictures PROPERTIES OUTPUT_NAME gpuimg-pictures)
+target_link_libraries(gpuimg_pictures PRIVATE gpuimg_io_base PkgConfig::OpenImageIO)
+
+add_library(gpuimg_io STATIC
+  formats.cpp image_io.cpp npy.cpp nrrd_header.cpp pictures.cpp pnm.cpp raw_array.cpp vol.cpp
+  tiff/handle.cpp tiff/page.cpp tiff/page_decoder.cpp tiff/reader.cpp tiff/stack.cpp tiff/tags.cpp
+  tiff/writer.cpp)
+target_link_libraries(gpuimg_io PUBLIC gpuimg_io_base TIFF::TIFF PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(gpuimg_io gpuimg_pictures)

@@ -1,0 +1,160 @@
+#include "core/io/image_io.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/io/format.hpp"
+#include "core/io/header_text.hpp"
+
+namespace gpuimg {
+namespace fs = std::filesystem;
+namespace {
+
+struct Match {
+  const Format* format = nullptr;
+  std::string_view extension;
+};
+
+// The longest extension wins, so that a.ome.tif is not taken for a .tif named a.ome.
+Match match_extension(const fs::path& path) {
+  const std::string name = header_text::lower_case(path.filename().string());
+  Match best;
+  for (const Format& format : all_formats()) {
+    for (const std::string_view extension : format.extensions) {
+      if (extension.size() > best.extension.size() && name.ends_with(extension)) {
+        best = {&format, extension};
+      }
+    }
+  }
+  return best;
+}
+
+std::string unknown_extension(const fs::path& path) {
+  if (!path.has_extension()) return "the name has no extension to tell the format by";
+  return fmt::format("the extension {} is of no known format",
+                     header_text::excerpt(path.extension().string()));
+}
+
+const Format& writable_format(const fs::path& path) {
+  const Format* format = match_extension(path).format;
+  if (format && format->create) return *format;
+  throw Error(fmt::format(
+      "{}; end the name in .tif, .png, .vol or .npy, or see `gpuimg info` for more",
+      format ? fmt::format("{} is read, but not written", format->name) : unknown_extension(path)));
+}
+
+void check_capacity(const Format& format, const ImageInfo& info) {
+  const Capacity& holds = format.holds;
+  const auto refuse = [&](const std::string& what, const std::string& remedy) {
+    throw Error(fmt::format("{} cannot hold {}; {}", format.name, what, remedy));
+  };
+  if (info.frames > holds.frames) {
+    refuse(fmt::format("{} frames", info.frames), "write .vol or .npy");
+  }
+  if (info.extent.z > holds.planes) {
+    refuse(fmt::format("a volume of {} planes", info.extent.z),
+           info.extent.z > max_pages ? "write .vol or .npy" : "write .tif, .vol or .npy");
+  }
+  if (std::max(info.extent.x, info.extent.y) > holds.side) {
+    refuse(fmt::format("more than {} pixels a side", holds.side), "write .tif");
+  }
+  if (!holds.channels.empty() && std::ranges::count(holds.channels, info.channels) == 0) {
+    if (info.channels == 1) refuse("a grey picture", "write .png or .tif");
+    refuse(fmt::format("{} channels", info.channels), "write .tif, or pick one with --channel");
+  }
+  if (std::ranges::count(holds.types, info.type) == 0) {
+    refuse(fmt::format("{} values", name_of(info.type)),
+           fmt::format("write .tif or .npy, or give --type {}", name_of(holds.types.back())));
+  }
+}
+
+class ReaderWithSpacing final : public Reader {
+ public:
+  ReaderWithSpacing(std::unique_ptr<Reader> reader, const Vector3& spacing)
+      : reader_(std::move(reader)), info_(reader_->info()) {
+    std::ranges::copy(spacing, info_.geometry.spacing.begin());
+  }
+  const ImageInfo& info() const override { return info_; }
+  ChannelLayout layout() const override { return reader_->layout(); }
+  void read(const Slab& slab, const Pixels& out) override { reader_->read(slab, out); }
+
+ private:
+  std::unique_ptr<Reader> reader_;
+  ImageInfo info_;
+};
+
+}  // namespace
+
+std::unique_ptr<Reader> open_reader(const fs::path& path, const ReadOptions& options,
+                                    const Warn& warn) {
+  auto file = std::make_shared<InputFile>(path);
+  const Format* format = match_extension(path).format;
+  if (!format && options.raw.shape) format = match_extension(".raw").format;
+  if (!format) {
+    throw Error(unknown_extension(path) +
+                "; see `gpuimg info` for the formats, or give --shape if it is raw data");
+  }
+  auto reader = format->open({*format, path, std::move(file), options, warn});
+  if (!options.raw.spacing) return reader;
+  return std::make_unique<ReaderWithSpacing>(std::move(reader), *options.raw.spacing);
+}
+
+std::unique_ptr<Writer> create_writer(const fs::path& path, const ImageInfo& info,
+                                      const WriteOptions& options, StagedFiles& files,
+                                      const Warn& warn) {
+  const Format& format = writable_format(path);
+  check_limits(info);
+  check_capacity(format, info);
+  return format.create({format, path, info, options, files, warn});
+}
+
+PixelType nearest_writable_type(const fs::path& path, PixelType wanted) {
+  std::vector<PixelType> types = writable_format(path).holds.types;
+  std::ranges::stable_sort(types, {}, size_of);
+  const auto smallest =
+      std::ranges::find_if(types, [&](PixelType type) { return holds_all_of(type, wanted); });
+  return smallest != types.end() ? *smallest : types.back();
+}
+
+std::string image_extension(const fs::path& path) {
+  return std::string(match_extension(path).extension);
+}
+
+std::string stem_of(const fs::path& path) {
+  const std::string name = path.filename().string();
+  const std::size_t cut = match_extension(path).extension.size();
+  return cut > 0 && cut < name.size() ? name.substr(0, name.size() - cut) : path.stem().string();
+}
+
+bool is_writable_format(const fs::path& path) {
+  const Format* format = match_extension(path).format;
+  return format && format->create;
+}
+
+std::vector<fs::path> files_written_for(const fs::path& path) {
+  const Format* format = match_extension(path).format;
+  if (format && format->header_of) return {path, format->header_of(path)};
+  return {path};
+}
+
+std::vector<fs::path> partners_of(const fs::path& path) {
+  std::vector<fs::path> partners = files_written_for(path);
+  std::erase_if(partners, [&](const fs::path& file) {
+    std::error_code ignored;
+    return file == path || !fs::exists(file, ignored);
+  });
+  return partners;
+}
+
+std::vector<FormatSummary> list_formats() {
+  std::vector<FormatSummary> summaries;
+  for (const Format& format : all_formats()) {
+    summaries.push_back({std::string(format.name),
+                         {format.extensions.begin(), format.extensions.end()},
+                         format.create != nullptr});
+  }
+  return summaries;
+}
+
+}  // namespace gpuimg

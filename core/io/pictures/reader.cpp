@@ -1,0 +1,150 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/image/host_memory.hpp"
+#include "core/io/header_text.hpp"
+#include "core/io/pictures/module.hpp"
+#include "core/io/pictures/spec.hpp"
+
+namespace gpuimg {
+namespace {
+
+// Photographs from the web often carry the wrong extension, and viewers do not mind.
+std::string plugin_for(const ReadRequest& request) {
+  const std::string start = request.file->read_text(0, std::min<Index>(request.file->size(), 12));
+  if (start.starts_with("\xFF\xD8\xFF")) return "jpeg";
+  if (start.starts_with("\x89PNG")) return "png";
+  if (start.starts_with("RIFF") && start.ends_with("WEBP")) return "webp";
+  return plugin_name(request.format);
+}
+
+// How many low bits OpenImageIO adds when it stretches values to fill their type.
+int stretched_bits(const OIIO::ImageInput& input, InputFile& file) {
+  const OIIO::ImageSpec& spec = input.spec();
+  const std::string_view format = input.format_name();
+  const int type_bits = 8 * static_cast<int>(spec.format.size());
+  int bits = type_bits;
+  if (format == "png" && spec.nchannels == 1) {
+    constexpr Index bit_depth_offset = 24;
+    bits = static_cast<unsigned char>(file.read_text(bit_depth_offset, 1).front());
+  } else if (format == "jpeg2000" || format == "dpx") {
+    bits = spec.get_int_attribute("oiio:BitsPerSample", type_bits);
+  }
+  return type_bits <= 16 && bits > 0 && bits < type_bits ? type_bits - bits : 0;
+}
+
+template <class Value>
+void shift_right(std::byte* data, Index bytes, int bits) {
+  auto* values = reinterpret_cast<Value*>(data);
+  for (Index i = 0; i < bytes / Index{sizeof(Value)}; ++i) values[i] >>= bits;
+}
+
+class PictureReader final : public Reader {
+ public:
+  explicit PictureReader(const ReadRequest& request)
+      : path_(request.path), format_name_(request.format.name), plugin_(plugin_for(request)) {
+    open();
+    info_ = info_from_spec(input_->spec());
+    stretched_bits_ = stretched_bits(*input_, *request.file);
+    if (plugin_ == "webp" && info_.colour == ColourModel::rgba && OIIO_VERSION_MAJOR < 3) {
+      request.warn("this OpenImageIO multiplies WebP's colours by alpha; PNG keeps them exactly");
+    }
+    if (input_->supports("multiimage") || plugin_ == "gif" || plugin_ == "webp") {
+      if (input_->seek_subimage(1, 0)) request.warn("it holds several images; reading the first");
+      open();
+    }
+  }
+
+  const ImageInfo& info() const override { return info_; }
+  ChannelLayout layout() const override { return ChannelLayout::interleaved; }
+
+  void read(const Slab& slab, const Pixels& out) override {
+    const Range all{0, info_.extent.y};
+    if (slab.y == all) {
+      decode(all, out.data);
+      return;
+    }
+    if (slab.y.begin < kept_rows_.begin || slab.y.end > kept_rows_.end) {
+      keep(input_->spec().tile_width > 0 ? all : slab.y);
+    }
+    std::memcpy(out.data, kept_row(slab.y.begin), out.plane_bytes());
+  }
+
+ private:
+  Index row_bytes() const { return info_.extent.x * info_.channels * size_of(info_.type); }
+  const std::byte* kept_row(Index y) const {
+    return kept_.get() + (y - kept_rows_.begin) * row_bytes();
+  }
+
+  [[noreturn]] void fail() const {
+    const std::string messages = input_->geterror();
+    const std::string reason = header_text::excerpt(messages.substr(0, messages.find('\n')));
+    throw damaged_file(fmt::format("it is truncated, damaged or not {}{}", format_name_,
+                                   reason.empty() ? "" : " (" + reason + ")"));
+  }
+
+  void open() {
+    input_ = OIIO::ImageInput::create(plugin_);
+    if (!input_) {
+      throw Error(fmt::format("OpenImageIO cannot read {} ({}); convert it to PNG or TIFF",
+                              format_name_, header_text::excerpt(OIIO::geterror())));
+    }
+    OIIO::ImageSpec config, spec;
+    config.attribute("oiio:UnassociatedAlpha", 1);
+    config.attribute("oiio:reorient", 0);
+    if (!input_->open(path_.string(), spec, config)) fail();
+    input_->geterror();  // Complaints about metadata do not spoil the pixels.
+    next_row_ = 0;
+  }
+
+  // Decoders only run forward. Keeping a slab saves starting again for the next one's halo.
+  void keep(Range rows) {
+    HostMemory fresh = allocate_host(rows.size() * row_bytes());
+    Index reused = 0;
+    if (rows.begin >= kept_rows_.begin && rows.begin < kept_rows_.end) {
+      reused = std::min(rows.end, kept_rows_.end) - rows.begin;
+      std::memcpy(fresh.get(), kept_row(rows.begin), reused * row_bytes());
+    }
+    kept_.reset();
+    kept_rows_ = {};
+    decode({rows.begin + reused, rows.end}, fresh.get() + reused * row_bytes());
+    kept_ = std::move(fresh);
+    kept_rows_ = rows;
+  }
+
+  void decode(Range rows, std::byte* out) {
+    if (rows.begin < next_row_) open();
+    next_row_ = rows.end;
+    const int top = input_->spec().y, channels = static_cast<int>(info_.channels);
+    const OIIO::TypeDesc type = type_desc(info_.type);
+    const bool decoded =
+        rows.size() == info_.extent.y
+            ? input_->read_image(0, 0, 0, channels, type, out)
+            : input_->read_scanlines(0, 0, top + static_cast<int>(rows.begin),
+                                     top + static_cast<int>(rows.end), 0, 0, channels, type, out);
+    // Some decoders fill in what is missing, and only leave a message.
+    if (!decoded || input_->has_error()) fail();
+    if (stretched_bits_ == 0) return;
+    const auto shift =
+        size_of(info_.type) == 1 ? shift_right<std::uint8_t> : shift_right<std::uint16_t>;
+    shift(out, rows.size() * row_bytes(), stretched_bits_);
+  }
+
+  std::filesystem::path path_;
+  std::string format_name_, plugin_;
+  OIIO::ImageInput::unique_ptr input_;
+  ImageInfo info_;
+  int stretched_bits_ = 0;
+  Index next_row_ = 0;
+  HostMemory kept_;
+  Range kept_rows_;
+};
+
+}  // namespace
+}  // namespace gpuimg
+
+gpuimg::Reader* gpuimg_open_picture(const gpuimg::ReadRequest& request) {
+  return new gpuimg::PictureReader(request);
+}

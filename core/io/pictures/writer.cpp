@@ -1,0 +1,122 @@
+#include <OpenImageIO/filesystem.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <exception>
+
+#include "core/io/header_text.hpp"
+#include "core/io/pictures/module.hpp"
+#include "core/io/pictures/spec.hpp"
+
+namespace gpuimg {
+namespace {
+
+// Takes an encoder's bytes. Not all encoders check their writes, and none expects an exception, so
+// the first failure is kept for later.
+class CheckedOutput final : public OIIO::Filesystem::IOProxy {
+ public:
+  explicit CheckedOutput(const std::filesystem::path& path)
+      : IOProxy(path.string(), Write), file_(path) {}
+
+  const char* proxytype() const override { return "gpuimg"; }
+  std::size_t size() const override { return size_; }
+
+  std::size_t write(const void* data, std::size_t count) override {
+    m_pos += static_cast<Index>(pwrite(data, count, m_pos));
+    return count;
+  }
+
+  std::size_t pwrite(const void* data, std::size_t count, std::int64_t offset) override {
+    try {
+      if (!failure_) file_.write(offset, static_cast<const std::byte*>(data), Index(count));
+    } catch (const Error&) {
+      failure_ = std::current_exception();
+    }
+    size_ = std::max(size_, offset + count);
+    return count;
+  }
+
+  void throw_if_failed() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+  void finish() { file_.close(); }
+
+ private:
+  OutputFile file_;
+  std::size_t size_ = 0;
+  std::exception_ptr failure_;
+};
+
+OIIO::ImageSpec spec_to_write(const WriteRequest& request, const std::string& plugin) {
+  const ImageInfo& info = request.info;
+  OIIO::ImageSpec spec = spec_from_info(info);
+  spec.attribute("oiio:UnassociatedAlpha", 1);
+  if (plugin == "jpg" || plugin == "webp") {
+    spec.attribute("Compression", fmt::format("{}:{}", plugin == "jpg" ? "jpeg" : "webp",
+                                              request.options.quality));
+  }
+  const bool has_plain_channels = info.colour == ColourModel::none && info.channels > 1;
+  if (plugin == "exr") {
+    // Left out, it would be the time of writing, and no two runs would give the same bytes.
+    if (!spec.find_attribute("DateTime")) spec.attribute("DateTime", "");
+    // OpenEXR sorts channels by name.
+    for (int channel = 0; has_plain_channels && channel < spec.nchannels; ++channel) {
+      spec.channelnames[channel] = fmt::format("channel{:04}", channel);
+      spec.alpha_channel = -1;
+    }
+  } else if (has_plain_channels && info.channels != 3) {
+    spec.alpha_channel = spec.nchannels - 1;
+    request.warn(fmt::format("{} takes the last of {} channels for alpha; .tif keeps it a channel",
+                             request.format.name, info.channels));
+  }
+  return spec;
+}
+
+class PictureWriter final : public Writer {
+ public:
+  explicit PictureWriter(const WriteRequest& request)
+      : format_name_(request.format.name), bytes_(request.files.stage(request.path)) {
+    const std::string plugin = plugin_name(request.format);
+    output_ = OIIO::ImageOutput::create(plugin);
+    if (!output_ || !output_->supports("ioproxy") || !output_->set_ioproxy(&bytes_)) {
+      OIIO::geterror();  // Or it is printed at exit.
+      throw Error(
+          fmt::format("this OpenImageIO cannot write {}; write .png or .tif", format_name_));
+    }
+    // No file of this name is opened, but JPEG 2000 picks its container by it.
+    const std::string name = "picture" + header_text::lower_case(request.path.extension().string());
+    check(output_->open(name, spec_to_write(request, plugin)));
+  }
+
+  ChannelLayout layout() const override { return ChannelLayout::interleaved; }
+
+  void write(const Slab& slab, const Pixels& pixels) override {
+    check(output_->write_scanlines(static_cast<int>(slab.y.begin), static_cast<int>(slab.y.end), 0,
+                                   type_desc(pixels.type), pixels.data));
+  }
+
+  void finish() override {
+    check(output_->close());
+    bytes_.finish();
+  }
+
+ private:
+  void check(bool succeeded) {
+    const std::string reason = output_->geterror();
+    bytes_.throw_if_failed();
+    if (succeeded) return;
+    throw Error(fmt::format("cannot encode {} ({}); write .tif instead", format_name_,
+                            header_text::excerpt(reason)));
+  }
+
+  std::string format_name_;
+  CheckedOutput bytes_;
+  OIIO::ImageOutput::unique_ptr output_;
+};
+
+}  // namespace
+}  // namespace gpuimg
+
+gpuimg::Writer* gpuimg_create_picture(const gpuimg::WriteRequest& request) {
+  return new gpuimg::PictureWriter(request);
+}

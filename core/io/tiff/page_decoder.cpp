@@ -1,0 +1,175 @@
+#include "core/io/tiff/page_decoder.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "core/io/limits.hpp"
+#include "core/io/raw_array.hpp"
+
+namespace gpuimg {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "narrowing copies a value's first bytes");
+
+// Sample `index` of a row of samples with up to 32 bits.
+std::uint32_t sample_at(const std::byte* row, Index index, int bits) {
+  if (bits % 8 == 0) {  // libtiff has put these in the machine's order.
+    std::uint32_t value = 0;
+    for (int i = 0; i < bits / 8; ++i) {
+      value |= std::to_integer<std::uint32_t>(row[index * (bits / 8) + i]) << (8 * i);
+    }
+    return value;
+  }
+  const Index begin = index * bits, end = begin + bits;
+  std::uint64_t window = 0;
+  for (Index i = begin / 8; i < ceil_div(end, 8); ++i) {
+    window = (window << 8) | std::to_integer<std::uint64_t>(row[i]);
+  }
+  return (window >> (round_up(end, 8) - end)) & ((std::uint64_t{1} << bits) - 1);
+}
+
+Range overlap(Range a, Range b) { return {std::max(a.begin, b.begin), std::min(a.end, b.end)}; }
+
+}  // namespace
+
+PageDecoder::PageDecoder(TiffHandle& tiff, InputFile& file, bool apply_palette)
+    : tiff_(tiff),
+      file_(file),
+      format_(page_format(tiff)),
+      palette_(apply_palette ? colour_palette(tiff) : Palette{}),
+      tiled_(TIFFIsTiled(tiff.get()) != 0),
+      needs_conversion_(apply_palette || format_.bits != 8 * size_of(format_.type())) {
+  if (apply_palette && palette_.empty()) throw damaged_file("a page has lost its palette");
+  if (tiled_) {
+    block_width_ = tiff.find<std::uint32_t>(TIFFTAG_TILEWIDTH).value_or(0);
+    block_height_ = tiff.find<std::uint32_t>(TIFFTAG_TILELENGTH).value_or(0);
+  } else {
+    block_width_ = format_.width;
+    block_height_ = std::min<Index>(
+        tiff.find<std::uint32_t>(TIFFTAG_ROWSPERSTRIP).value_or(UINT32_MAX), format_.height);
+  }
+  check_limits({.extent = {block_width_, block_height_}, .channels = format_.samples});
+  if (format_.photometric == PHOTOMETRIC_RGB &&
+      tiff.find<std::uint16_t>(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR) {
+    tiff.set(TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
+  }
+}
+
+void PageDecoder::read(Range rows, const Pixels& out) {
+  if (!tiled_ && !needs_conversion_ &&
+      tiff_.find<std::uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_NONE &&
+      tiff_.find<std::uint16_t>(TIFFTAG_FILLORDER) != FILLORDER_LSB2MSB) {
+    read_uncompressed(rows, out);
+    return;
+  }
+  for (Index band = rows.begin / block_height_; band * block_height_ < rows.end; ++band) {
+    const Range all = rows_of_band(band), wanted = overlap(all, rows);
+    const Pixels part = out.crop({0, 1}, {wanted.begin - rows.begin, wanted.end - rows.begin});
+    if (wanted == all) {
+      decode_band(band, part);
+      continue;
+    }
+    Pixels kept =
+        Pixels::dense(nullptr, out.type, out.layout, {format_.width, block_height_}, out.channels);
+    if (!kept_) kept_ = allocate_host(kept.bytes());
+    kept.data = kept_.get();
+    if (kept_band_ != band) {
+      kept_band_ = -1;  // Stays so if decoding fails halfway.
+      decode_band(band, kept);
+      kept_band_ = band;
+    }
+    for (Index plane = 0; plane < format_.samples / format_.step(); ++plane) {
+      std::memcpy(part.row(plane, 0, 0), kept.row(plane, 0, wanted.begin - all.begin),
+                  part.plane_bytes());
+    }
+  }
+}
+
+Range PageDecoder::rows_of_band(Index band) const {
+  return {band * block_height_, std::min((band + 1) * block_height_, format_.height)};
+}
+
+std::uint32_t PageDecoder::block_at(Index x, Index y, Index plane) const {
+  return tiled_ ? TIFFComputeTile(tiff_.get(), x, y, 0, plane)
+                : TIFFComputeStrip(tiff_.get(), y, plane);
+}
+
+// Strips that follow each other in the file are read with one call.
+void PageDecoder::read_uncompressed(Range rows, const Pixels& out) {
+  const Index row_bytes = out.row_bytes();
+  for (Index plane = 0; plane < format_.samples / format_.step(); ++plane) {
+    std::byte* next = out.row(plane, 0, 0);
+    Range run;
+    const auto read_run = [&] {
+      file_.read(run.begin, next, run.size());
+      next += run.size();
+    };
+    for (Index band = rows.begin / block_height_; band * block_height_ < rows.end; ++band) {
+      const Range all = rows_of_band(band), wanted = overlap(all, rows);
+      const std::uint32_t strip = block_at(0, all.begin, plane);
+      if (static_cast<Index>(TIFFGetStrileByteCount(tiff_.get(), strip)) < all.size() * row_bytes) {
+        throw damaged_file("a strip of the TIFF is shorter than its rows");
+      }
+      const Index offset = static_cast<Index>(TIFFGetStrileOffset(tiff_.get(), strip)) +
+                           (wanted.begin - all.begin) * row_bytes;
+      if (offset != run.end) {
+        read_run();
+        run = {offset, offset};
+      }
+      run.end += wanted.size() * row_bytes;
+    }
+    read_run();
+    convert_byte_order(out.row(plane, 0, 0), out.plane_bytes(), out.type,
+                       TIFFIsBigEndian(tiff_.get()) != 0);
+  }
+}
+
+void PageDecoder::decode_band(Index band, const Pixels& out) {
+  const Range rows = rows_of_band(band);
+  const Index stored_row = format_.stored_row_bytes(block_width_);
+  const Index stored = stored_row * (tiled_ ? block_height_ : rows.size());
+  const Index pixel_bytes = out.step() * size_of(out.type);
+  for (Index plane = 0; plane < format_.samples / format_.step(); ++plane) {
+    if (!tiled_ && !needs_conversion_) {
+      decode_block(block_at(0, rows.begin, plane), out.row(plane, 0, 0), stored);
+      continue;
+    }
+    if (!block_) block_ = allocate_host(stored_row * block_height_);
+    for (Index x = 0; x < format_.width; x += block_width_) {
+      decode_block(block_at(x, rows.begin, plane), block_.get(), stored);
+      for (Index y = 0; y < rows.size(); ++y) {
+        convert_row(block_.get() + y * stored_row, std::min(block_width_, format_.width - x),
+                    out.row(plane, 0, y) + x * pixel_bytes);
+      }
+    }
+  }
+}
+
+void PageDecoder::decode_block(std::uint32_t block, std::byte* out, Index bytes) {
+  tiff_.expect_whole_data();
+  const auto decode = tiled_ ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
+  tiff_.check(decode(tiff_.get(), block, out, bytes) == bytes);
+}
+
+void PageDecoder::convert_row(const std::byte* stored, Index pixels, std::byte* out) const {
+  if (!needs_conversion_) {
+    std::memcpy(out, stored, format_.stored_row_bytes(pixels));
+    return;
+  }
+  if (!palette_.empty()) {
+    for (Index x = 0; x < pixels; ++x) {
+      std::memcpy(out + 3 * x, palette_[sample_at(stored, x, format_.bits)].data(), 3);
+    }
+    return;
+  }
+  const Index size = size_of(format_.type());
+  const std::uint32_t sign =
+      format_.sample_format == SAMPLEFORMAT_INT ? 1U << (format_.bits - 1) : 0;
+  for (Index i = 0; i < pixels * format_.step(); ++i) {
+    const std::uint32_t extended = (sample_at(stored, i, format_.bits) ^ sign) - sign;
+    std::memcpy(out + i * size, &extended, size);
+  }
+}
+
+}  // namespace gpuimg

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "core/image/host_memory.hpp"
+#include "core/io/file.hpp"
+#include "core/io/tiff/page.hpp"
+
+namespace gpuimg {
+
+// Reads rows of the page that a handle is on, touching only the strips or tiles that hold them.
+// A band is one strip or one row of tiles.
+class PageDecoder {
+ public:
+  PageDecoder(TiffHandle& tiff, InputFile& file, bool apply_palette);
+
+  // `out` is one plane, with these rows and the page's channels.
+  void read(Range rows, const Pixels& out);
+
+ private:
+  Range rows_of_band(Index band) const;
+  std::uint32_t block_at(Index x, Index y, Index plane) const;
+  void read_uncompressed(Range rows, const Pixels& out);
+  void decode_band(Index band, const Pixels& out);
+  void decode_block(std::uint32_t block, std::byte* out, Index bytes);
+  void convert_row(const std::byte* stored, Index pixels, std::byte* out) const;
+
+  TiffHandle& tiff_;
+  InputFile& file_;
+  PageFormat format_;
+  Palette palette_;
+  bool tiled_;
+  bool needs_conversion_;
+  Index block_width_, block_height_;
+  HostMemory block_;
+  // The last band that was needed only in part: the next slab begins in it.
+  HostMemory kept_;
+  Index kept_band_ = -1;
+};
+
+}  // namespace gpuimg
