@@ -1,4 +1,5 @@
 find_package(TIFF 4.5 REQUIRED)  # The first with error handlers for each file.
+find_package(ZLIB REQUIRED)
 # Not find_package: Debian's CMake files for OpenImageIO fail without its command-line tools.
 pkg_check_modules(OpenImageIO REQUIRED IMPORTED_TARGET OpenImageIO>=2.4)
 
@@ -7,9 +8,10 @@ add_library(gpuimg_io_base STATIC file.cpp header_text.cpp limits.cpp staged_fil
 target_link_libraries(gpuimg_io_base PUBLIC gpuimg_image)
 
 # Loading OpenImageIO takes half a second, so only this module links it.
-add_library(gpuimg_pictures MODULE pictures/reader.cpp pictures/spec.cpp pictures/writer.cpp)
+add_library(gpuimg_pictures MODULE
+  pictures/png_chunks.cpp pictures/reader.cpp pictures/spec.cpp pictures/writer.cpp)
 set_target_properties(gpuimg_pictures PROPERTIES OUTPUT_NAME gpuimg-pictures)
-target_link_libraries(gpuimg_pictures PRIVATE gpuimg_io_base PkgConfig::OpenImageIO)
+target_link_libraries(gpuimg_pictures PRIVATE gpuimg_io_base PkgConfig::OpenImageIO ZLIB::ZLIB)
 
 add_library(gpuimg_io STATIC
   formats.cpp image_io.cpp npy.cpp nrrd_header.cpp pictures.cpp pnm.cpp raw_array.cpp vol.cpp

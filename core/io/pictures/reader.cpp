@@ -6,6 +6,7 @@
 #include "core/image/host_memory.hpp"
 #include "core/io/header_text.hpp"
 #include "core/io/pictures/module.hpp"
+#include "core/io/pictures/png_chunks.hpp"
 #include "core/io/pictures/spec.hpp"
 
 namespace gpuimg {
@@ -45,8 +46,15 @@ class PictureReader final : public Reader {
  public:
   explicit PictureReader(const ReadRequest& request)
       : path_(request.path), format_name_(request.format.name), plugin_(plugin_for(request)) {
+    if (plugin_ == "png" && request.file->read_text(0, 1) == "\x89")
+      require_whole_png(*request.file);
     open();
     info_ = info_from_spec(input_->spec());
+    // The Targa plug-in does not label the second channel.
+    if (plugin_ == "tga" && info_.channels == 2) {
+      info_.colour = ColourModel::grey_alpha;
+      info_.channel_names.clear();
+    }
     stretched_bits_ = stretched_bits(*input_, *request.file);
     if (plugin_ == "webp" && info_.colour == ColourModel::rgba && OIIO_VERSION_MAJOR < 3) {
       request.warn("this OpenImageIO multiplies WebP's colours by alpha; PNG keeps them exactly");

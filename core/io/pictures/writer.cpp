@@ -1,4 +1,5 @@
 #include <OpenImageIO/filesystem.h>
+#include <OpenImageIO/tiffutils.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -6,6 +7,7 @@
 
 #include "core/io/header_text.hpp"
 #include "core/io/pictures/module.hpp"
+#include "core/io/pictures/png_chunks.hpp"
 #include "core/io/pictures/spec.hpp"
 
 namespace gpuimg {
@@ -34,6 +36,15 @@ class CheckedOutput final : public OIIO::Filesystem::IOProxy {
     }
     size_ = std::max(size_, offset + count);
     return count;
+  }
+
+  // For encoders that only append.
+  void insert(Index offset, std::string_view text) {
+    throw_if_failed();
+    const std::string rest = InputFile(filename()).read_text(offset, m_pos - offset);
+    m_pos = offset;
+    write(text.data(), text.size());
+    write(rest.data(), rest.size());
   }
 
   void throw_if_failed() const {
@@ -72,6 +83,14 @@ OIIO::ImageSpec spec_to_write(const WriteRequest& request, const std::string& pl
   return spec;
 }
 
+// Empty for a picture with no EXIF.
+std::string png_exif_chunk(const OIIO::ImageSpec& spec) {
+  if (spec.get_int_attribute("Orientation", 1) == 1 && !spec.find_attribute("Make")) return {};
+  std::vector<char> exif;
+  OIIO::encode_exif(spec, exif, OIIO::endian::native);
+  return make_png_chunk("eXIf", {exif.data(), exif.size()});
+}
+
 class PictureWriter final : public Writer {
  public:
   explicit PictureWriter(const WriteRequest& request)
@@ -85,7 +104,12 @@ class PictureWriter final : public Writer {
     }
     // No file of this name is opened, but JPEG 2000 picks its container by it.
     const std::string name = "picture" + header_text::lower_case(request.path.extension().string());
-    check(output_->open(name, spec_to_write(request, plugin)));
+    const OIIO::ImageSpec spec = spec_to_write(request, plugin);
+    check(output_->open(name, spec));
+    // Older versions drop EXIF from a PNG, which lays upright photographs on their side.
+    if (plugin == "png" && !output_->supports("exif")) {
+      bytes_.insert(png_header_end, png_exif_chunk(spec));
+    }
   }
 
   ChannelLayout layout() const override { return ChannelLayout::interleaved; }

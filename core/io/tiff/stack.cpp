@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/io/limits.hpp"
 
 namespace gpuimg {
@@ -29,6 +31,18 @@ void require_page_data(const TiffHandle& tiff, const PageFormat& format, const I
   }
 }
 
+// libtiff takes a directory whose link to the next is cut off for the last one.
+void require_whole_directory(const TiffHandle& tiff, InputFile& file) {
+  const bool big = TIFFIsBigTIFF(tiff.get()) != 0;
+  const Index count_bytes = big ? 8 : 2, entry_bytes = big ? 20 : 12, link_bytes = big ? 8 : 4;
+  const auto offset = static_cast<Index>(TIFFCurrentDirOffset(tiff.get()));
+  std::string count = file.read_text(offset, count_bytes);
+  if (!TIFFIsBigEndian(tiff.get())) std::ranges::reverse(count);
+  Index entries = 0;
+  for (const char byte : count) entries = (entries << 8) | static_cast<unsigned char>(byte);
+  file.require(offset, count_bytes + entries * entry_bytes + link_bytes);
+}
+
 bool may_describe_more_axes(std::string_view description) {
   const auto has = [&](std::string_view text) {
     return description.find(text) != std::string_view::npos;
@@ -38,7 +52,7 @@ bool may_describe_more_axes(std::string_view description) {
 
 }  // namespace
 
-TiffStack scan_pages(TiffHandle& tiff, const InputFile& file, const Warn& warn) {
+TiffStack scan_pages(TiffHandle& tiff, InputFile& file, const Warn& warn) {
   TiffStack stack;
   PageFormat first;
   Index unlike_first = 0;
@@ -66,6 +80,7 @@ TiffStack scan_pages(TiffHandle& tiff, const InputFile& file, const Warn& warn) 
     if (pages == max_pages) throw Error("it is over the limit of a million pages; split the file");
     tiff.check(TIFFReadDirectory(tiff.get()) == 1);
   }
+  require_whole_directory(tiff, file);
   if (stack.directories.empty()) {  // A reduced copy that was saved on its own.
     tiff.check(TIFFSetSubDirectory(tiff.get(), first_directory) == 1);
     take_page();

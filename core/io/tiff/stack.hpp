@@ -21,6 +21,6 @@ struct TiffStack {
 };
 
 // Visits every page once, and checks that its data lie in the file. Pages like the first are z.
-TiffStack scan_pages(TiffHandle& tiff, const InputFile& file, const Warn& warn);
+TiffStack scan_pages(TiffHandle& tiff, InputFile& file, const Warn& warn);
 
 }  // namespace gpuimg
