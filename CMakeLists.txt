@@ -28,6 +28,10 @@ endif()
 include_directories(${PROJECT_SOURCE_DIR})
 # Designated initialisers leave members at their defaults on purpose.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # g++ 12 sees overlaps that cannot happen in std::string's own assignment.
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>")
+endif()
 if(GPUIMG_WERROR)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>")
 endif()
@@ -51,6 +55,10 @@ if(GPUIMG_CUDA AND CMAKE_CUDA_COMPILER)
     set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
   endif()
   enable_language(CUDA)
+  # CMake before 3.25.2 does not know nvcc's flag for C++20.
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA_STANDARD 20)
   add_subdirectory(cuda)
 elseif(GPUIMG_CUDA)
   message(NOTICE "gpuimg: nvcc was not found, so this build has the CPU back end only. "

@@ -1,0 +1,16 @@
+find_package(CLI11 REQUIRED)
+
+add_library(gpuimg_cli STATIC
+  batch_command.cpp
+  command_line.cpp
+  compare.cpp
+  convert.cpp
+  convolve.cpp
+  describe_image.cpp
+  info.cpp
+  kernel_source.cpp
+  log.cpp
+  options.cpp
+  progress.cpp
+  shared_options.cpp)
+target_link_libraries(gpuimg_cli PUBLIC gpuimg_core PRIVATE CLI11::CLI11 spdlog::spdlog)

@@ -1,0 +1,20 @@
+find_package(CUDAToolkit 12 REQUIRED)
+
+add_library(gpuimg_cuda STATIC
+  correlate.cu
+  correlate_cufft.cu
+  correlate_direct.cu
+  correlate_fused_fft.cu
+  correlate_separable.cu
+  cuda_backend.cu
+  device.cu
+  fft_plans.cu
+  voxelwise.cu)
+target_compile_options(gpuimg_cuda PRIVATE
+  --expt-relaxed-constexpr -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers
+  $<$<BOOL:${GPUIMG_WERROR}>:--Werror=all-warnings>)
+# cuFFT is opened on first use, so that the program starts without it. This is the second place
+# where it is looked for.
+target_compile_definitions(gpuimg_cuda PRIVATE
+  GPUIMG_TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
+target_link_libraries(gpuimg_cuda PUBLIC gpuimg_ops PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})

@@ -1,0 +1,20 @@
+find_package(Catch2 REQUIRED)
+
+add_executable(gpuimg_tests
+  convert_value_test.cpp
+  convolve_test.cpp
+  io_test.cpp
+  kernel_text_test.cpp
+  main.cpp
+  memory_test.cpp
+  support.cpp)
+target_link_libraries(gpuimg_tests PRIVATE gpuimg_core gpuimg_gpu_access Catch2::Catch2)
+set_target_properties(gpuimg_tests PROPERTIES BUILD_RPATH "$ORIGIN")
+add_dependencies(gpuimg_tests gpuimg_pictures)
+# Catch2 v2's own code is most of the suite's compile time, and none of its run time.
+set_property(SOURCE main.cpp PROPERTY COMPILE_OPTIONS -O0)
+
+# The cases tagged [backend] run on both back ends.
+add_test(NAME unit-cpu COMMAND gpuimg_tests)
+add_test(NAME unit-cuda COMMAND gpuimg_tests [backend])
+set_tests_properties(unit-cuda PROPERTIES ENVIRONMENT GPUIMG_TEST_BACKEND=cuda SKIP_RETURN_CODE 77)

@@ -11,12 +11,11 @@ namespace {
 std::vector<Format> make_table() {
   using enum PixelType;
   const std::vector all_types{u8, i8, u16, i16, u32, i32, u64, i64, f16, f32, f64};
-  const std::vector nrrd_types{u8, i8, u16, i16, u32, i32, u64, i64, f32, f64};
   const Index any = max_axis_voxels;
   // clang-format off
   return {
     // name, extensions, open, create, {types, channels, planes, frames, side}, header
-    {"raw", {".vol", ".raw"}, open_vol, create_vol, {nrrd_types, {}, any, any}, vol_header_path},
+    {"raw", {".vol", ".raw"}, open_vol, create_vol, {all_types, {}, any, any}, vol_header_path},
     {"NumPy", {".npy"}, open_npy, create_npy, {all_types, {}, any, any}},
     {"TIFF", {".tif", ".tiff", ".btf", ".ome.tif", ".ome.tiff"}, open_tiff, create_tiff,
      {all_types, {}, max_pages}},

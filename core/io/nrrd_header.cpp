@@ -13,7 +13,8 @@ namespace gpuimg {
 namespace {
 using namespace header_text;
 
-// By PixelType. The first spelling is the one written. NRRD has no half floats.
+// By PixelType. The first spelling is the one written. NRRD has no half floats, so ours are
+// opaque blocks, which no other reader takes for integers.
 constexpr std::array<std::string_view, 11> type_spellings{
     "uint8|uint8_t|uchar|unsigned char",
     "int8|int8_t|signed char",
@@ -23,11 +24,12 @@ constexpr std::array<std::string_view, 11> type_spellings{
     "int32|int32_t|int|signed int",
     "uint64|uint64_t|ulonglong|unsigned long long|unsigned long long int",
     "int64|int64_t|longlong|long long|long long int|signed long long|signed long long int",
-    "",
+    "block",
     "float",
     "double"};
 
 // Our own keys, for what NRRD has no field for.
+constexpr const char* half_key = "gpuimg_half_float";
 constexpr const char* grey_alpha_key = "gpuimg_grey_alpha";
 constexpr const char* unknown_spacing_key = "gpuimg_unknown_spacing";  // Letters of "xyz".
 std::string channel_name_key(Index channel) { return fmt::format("gpuimg_channel_{}", channel); }
@@ -129,6 +131,7 @@ class Lines {
 
 PixelType parse_type(const Lines& lines) {
   const std::string name = lower_case(lines.field("type"));
+  if (name == "block" && lines.key(half_key).empty()) lines.reject("type");
   for (std::size_t type = 0; type < type_spellings.size(); ++type) {
     if (std::ranges::count(split(type_spellings.at(type), "|"), name) > 0) {
       return static_cast<PixelType>(type);
@@ -317,6 +320,7 @@ std::string format_nrrd_header(const ImageInfo& info, std::string_view data_file
       "NRRD0004\ntype: {}\ndimension: {}\nsizes: {}\nkinds: {}\nendian: little\nencoding: raw\n",
       split(type_spellings.at(static_cast<std::size_t>(info.type)), "|").at(0), 3 + other_axes,
       sizes, kinds);
+  if (info.type == PixelType::f16) text += fmt::format("block size: 2\n{}:=1\n", half_key);
   text += format_geometry(info.geometry, other_axes);
   text += "gpuimg_version:=1\n";
   if (info.colour == ColourModel::grey_alpha) text += fmt::format("{}:=1\n", grey_alpha_key);

@@ -1,0 +1,10 @@
+#include <csignal>
+
+#include "app/gpu_access.hpp"
+#include "cli/command_line.hpp"
+
+int main(int argc, char** argv) {
+  // A file-size limit then fails one write, instead of ending the batch.
+  std::signal(SIGXFSZ, SIG_IGN);
+  return static_cast<int>(gpuimg::run_command_line(argc, argv, gpuimg::gpu_access()));
+}

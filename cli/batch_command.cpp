@@ -1,0 +1,119 @@
+#include "cli/batch_command.hpp"
+
+#include <fmt/core.h>
+
+#include "cli/log.hpp"
+#include "cli/progress.hpp"
+#include "cli/shared_options.hpp"
+
+namespace gpuimg {
+namespace {
+
+constexpr std::array<std::string_view, 3> backend_names{"auto", "cuda", "cpu"};
+
+class Messages final : public BatchObserver {
+ public:
+  void started(Index jobs, Index passed_over, const BackendChoice& backends) override {
+    where_ = fmt::format("{} ({})", backends.main->name(), backends.main->device_name());
+    if (!backends.reason.empty()) where_ += ", since " + backends.reason;
+    // One file's run says it once at its end, so that a failure is a single line.
+    if (jobs > 1) log_info(fmt::format("{} on {}", count_of(jobs, "file"), where_));
+    if (jobs > 0 && passed_over > 0) {
+      log_info(fmt::format("passing over {}", count_of(passed_over, "hidden or unknown file")));
+    }
+    bar_.emplace(jobs);
+  }
+
+  void progressed(double jobs_done) override { bar_->update(jobs_done); }
+
+  void finished(const JobResult& result) override {
+    const bool has_news = result.error || !result.warnings.empty() || result.verification;
+    if (has_news || verbosity().verbose) bar_->clear();
+    if (const auto& check = result.verification) {
+      fmt::print(
+          "{}: cpu {:.3f} ms, cuda {:.3f} ms, speed-up {:.1f}x, largest difference {:.3g} (allowed "
+          "{:.3g})\n",
+          printable(result.input), check->cpu_ms, check->cuda_ms, check->cpu_ms / check->cuda_ms,
+          check->difference, check->tolerance);
+    }
+    if (result.error) return log_error(*result.error);
+    for (const std::string& warning : result.warnings) log_warning(result.input + ": " + warning);
+    if (!result.channel.empty() && result.channel != channel_) {
+      bar_->clear();
+      channel_ = result.channel;
+      log_info("working on channel " + channel_);
+    }
+    const StageTimes& ms = result.ms;
+    log_detail(fmt::format(
+        "{} -> {}: read {:.1f}, upload {:.1f}, compute {:.3f}, download {:.1f}, write {:.1f} ms",
+        result.input, result.outputs.front(), ms.read, ms.upload, ms.compute, ms.download,
+        ms.write));
+  }
+
+  void summarise(const Report& report) {
+    bar_->clear();
+    const Index failed = report.failed(), done = std::ssize(report.items) - failed;
+    if (report.items.size() > 1) {
+      log_info(fmt::format("{} done, {} failed, in {:.2f} s", done, failed, report.wall_s));
+    } else if (done == 1) {
+      const JobResult& item = report.items.front();
+      log_info(fmt::format("wrote {} in {:.2f} s (compute {:.3f} ms) on {}", item.outputs.front(),
+                           report.wall_s, item.ms.compute, where_));
+    }
+  }
+
+ private:
+  std::string where_, channel_;
+  std::optional<ProgressBar> bar_;
+};
+
+void add_batch_options(Options& options, BatchOptions& batch, bool has_operation) {
+  JobOptions& job = batch.job;
+  MachineOptions& machine = batch.machine;
+  options.group("Input and output");
+  options.positionals("INPUT", batch.inputs, "Files or folders").required();
+  options
+      .text("-o,--output", "PATH", batch.output,
+            "A file, a folder (end it with /), or a pattern with {stem}, {name} or {dir}")
+      .required();
+  options.flag("-r,--recursive", batch.recursive, "Descend into subfolders");
+  options.text("--format", "EXT", batch.format,
+               "Format in an output folder (default: the input's)");
+  options.choice("--type", job.type, pixel_type_names,
+                 "Output type; rounds and clamps, never rescales (default: the input's)");
+  options.integer("--quality", job.write.quality, 1, 100, "JPEG quality");
+  options.text("--channel", "N|NAME", job.channel, "Work on one channel, such as 1 or green");
+  options.flag("--per-plane", job.per_plane, "Treat each z plane as its own 2-D image");
+  options.text("--preview", "FILE.png", batch.preview, "A picture of input and result");
+  options.text("--report", "FILE", batch.report, "Timing report, .json or .csv");
+  add_read_options(options, job.read);
+
+  options.group("Machine");
+  options.choice("--backend", machine.backend, backend_names,
+                 "auto takes the GPU unless there is none or the job is tiny");
+  options.integer("--device", machine.device, 0, 1023, "Which GPU");
+  options.integer("--threads", machine.threads, 1, 4096, "CPU threads (default: every core)");
+  add_memory_option(options, machine.memory);
+  if (has_operation) {
+    options.integer("--repeat", job.repeat, 1, 1'000'000, "Report the median of N warm runs");
+    options.flag("--verify", machine.verify, "Run both back ends and compare times and results");
+  }
+  add_verbosity_options(options);
+}
+
+}  // namespace
+
+Action define_batch(Options& options, OperationFactory factory) {
+  auto batch = std::make_shared<BatchOptions>();  // Shared: parsing happens after we return.
+  add_batch_options(options, *batch, factory != nullptr);
+  return [batch, factory = std::move(factory)](const Invocation& invocation) {
+    batch->command = invocation.arguments;
+    const auto operation = factory ? factory(*batch) : nullptr;
+    Messages messages;
+    const Report report = run_batch(*batch, operation.get(), invocation.gpu, messages);
+    messages.summarise(report);
+    return report.failed() > 0 ? ExitStatus::failed : ExitStatus::done;
+  };
+}
+
+}  // namespace gpuimg

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "cli/command.hpp"
+#include "core/pipeline/batch.hpp"
+
+namespace gpuimg {
+
+// Called after parsing. It may add the files that it read to the batch's `other_inputs`.
+using OperationFactory = std::function<std::unique_ptr<Operation>(BatchOptions&)>;
+
+// Adds the options that every subcommand on the pipeline has. With no factory, the batch converts.
+Action define_batch(Options& options, OperationFactory factory);
+
+}  // namespace gpuimg

@@ -1,0 +1,92 @@
+#include "cli/command_line.hpp"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <array>
+#include <cstdio>
+
+#include "cli/command.hpp"
+#include "cli/log.hpp"
+#include "core/pipeline/report.hpp"
+
+namespace gpuimg {
+namespace {
+
+struct Subcommand {
+  const char* name;
+  const char* summary;
+  Action (*define)(Options&);
+  std::array<const char*, 2> examples;
+};
+
+constexpr std::array subcommands{
+    Subcommand{"convolve",
+               "Filter images and volumes with a kernel",
+               define_convolve,
+               {"photo.jpg --kernel gaussian:2 -o blurred.png",
+                "stacks/ --kernel psf.tif --normalize -o filtered/ --report times.json"}},
+    Subcommand{"convert",
+               "Change format, type or channel",
+               define_convert,
+               {"stack.tif -o stack.vol", "scans/ --format npy --type f32 -o arrays/"}},
+    Subcommand{"compare",
+               "Check that two files or folders hold the same values",
+               define_compare,
+               {"old.tif new.tif --atol 0.5 --diff diff.png",
+                "expected/ results/ --rtol 1e-5 --junit compare.xml"}},
+    Subcommand{
+        "info", "Describe files, or this machine", define_info, {"stack.tif", "scans/ --json"}},
+};
+
+ExitStatus parse_and_run(int argc, const char* const* argv, const GpuAccess& gpu) {
+  CLI::App program("Fast filters for images and volumes, on the GPU or the CPU.", "gpuimg");
+  program.set_version_flag("--version", fmt::format("gpuimg {}", version()));
+  program.require_subcommand(0, 1);
+  std::vector<Action> actions;
+  for (const Subcommand& entry : subcommands) {
+    CLI::App* command = program.add_subcommand(entry.name, entry.summary);
+    command->footer(fmt::format("Examples:\n  gpuimg {0} {1}\n  gpuimg {0} {2}", entry.name,
+                                entry.examples[0], entry.examples[1]));
+    Options options(*command);
+    actions.push_back(entry.define(options));
+  }
+  try {
+    program.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    program.exit(request);
+    return ExitStatus::done;
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = program.get_subcommands();
+    throw UsageError(fmt::format("{}; see `gpuimg {}--help`", error.what(),
+                                 chosen.empty() ? "" : chosen.front()->get_name() + " "));
+  }
+  for (std::size_t i = 0; i < subcommands.size(); ++i) {
+    if (program.got_subcommand(subcommands[i].name))
+      return actions[i]({{argv + 1, argv + argc}, gpu});
+  }
+  std::fputs(program.help().c_str(), stderr);
+  return ExitStatus::wrong_usage;
+}
+
+}  // namespace
+
+ExitStatus run_command_line(int argc, const char* const* argv, const GpuAccess& gpu) {
+  try {
+    const ExitStatus status = parse_and_run(argc, argv, gpu);
+    if (std::fflush(stdout) != 0)
+      throw Error("cannot write to standard output; check where it goes");
+    return status;
+  } catch (const UsageError& error) {
+    log_error(error.what());
+    return ExitStatus::wrong_usage;
+  } catch (const BackendUnavailable& error) {
+    log_error(error.what());
+    return ExitStatus::no_backend;
+  } catch (const std::exception& error) {
+    log_error(error.what());
+    return ExitStatus::failed;
+  }
+}
+
+}  // namespace gpuimg

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/ops/backend.hpp"
+
+namespace gpuimg {
+
+enum class ExitStatus { done = 0, failed = 1, wrong_usage = 2, no_backend = 3 };
+
+ExitStatus run_command_line(int argc, const char* const* argv, const GpuAccess& gpu);
+
+}  // namespace gpuimg

@@ -1,0 +1,87 @@
+#include "cli/shared_options.hpp"
+
+#include <cmath>
+
+#include "cli/log.hpp"
+#include "core/text.hpp"
+
+namespace gpuimg {
+namespace {
+
+// One number for all axes, or one each. With two, z is `missing_z`.
+template <class Number>
+std::array<Number, 3> parse_per_axis(const std::string& text, Number missing_z,
+                                     const char* remedy) {
+  const auto fields = split(text, ",xX");
+  if (fields.size() > 3) throw UsageError(remedy);
+  std::array<Number, 3> values{0, 0, missing_z};
+  for (std::size_t axis = 0; axis < fields.size(); ++axis) {
+    const auto value = parse_number<Number>(trim(fields[axis]));
+    if (!value || !(*value > 0) || !std::isfinite(*value)) throw UsageError(remedy);
+    values[axis] = *value;
+  }
+  if (fields.size() == 1) values.fill(values[0]);
+  return values;
+}
+
+Index parse_bytes(const std::string& text) {
+  const std::string lower = to_lower(trim(text));
+  const auto digits = std::min(lower.find_first_of("kmgtb "), lower.size());
+  const auto number = parse_number<double>(std::string_view(lower).substr(0, digits));
+  const std::string_view unit = trim(std::string_view(lower).substr(digits));
+  double bytes = number.value_or(0);
+  bool known = unit.empty() || unit == "b";
+  for (int power = 1; const std::string prefix : {"k", "m", "g", "t"}) {
+    if (unit == prefix || unit == prefix + "b" || unit == prefix + "ib") {
+      bytes = std::ldexp(bytes, 10 * power);
+      known = true;
+    }
+    ++power;
+  }
+  if (!known || !(bytes >= 1 && bytes <= 0x1p60))
+    throw UsageError("give a size such as 512M or 2G");
+  return static_cast<Index>(bytes);
+}
+
+}  // namespace
+
+void add_read_options(Options& options, ReadOptions& read) {
+  RawOptions& raw = read.raw;
+  options.group("Raw input (.vol, .raw)");
+  options.parsed(
+      "--shape", "X,Y[,Z]",
+      [&raw](const std::string& text) {
+        const auto [x, y, z] =
+            parse_per_axis<Index>(text, 1, "give positive whole numbers, such as 512,512,64");
+        raw.shape = Extent{x, y, z};
+      },
+      "Size in voxels, x fastest");
+  options.choice("--raw-type", raw.type, pixel_type_names, "Stored type (default: f32)");
+  options.parsed(
+      "--raw-offset", "N",
+      [&raw](const std::string& text) {
+        raw.offset = parse_number<Index>(text);
+        if (raw.offset.value_or(-1) < 0) throw UsageError("give a number of bytes, such as 512");
+      },
+      "Bytes to skip");
+  options.flag("--big-endian", raw.big_endian, "The most significant byte comes first");
+  options.parsed(
+      "--spacing", "X,Y,Z",
+      [&raw](const std::string& text) {
+        raw.spacing = parse_per_axis<double>(text, 1, "give positive numbers, such as 0.5,0.5,2");
+      },
+      "Voxel size; replaces that of any input");
+}
+
+void add_memory_option(Options& options, Index& bytes) {
+  options.parsed(
+      "--memory", "SIZE", [&bytes](const std::string& text) { bytes = parse_bytes(text); },
+      "Cap on host and on GPU memory, such as 2G; larger images go in slabs");
+}
+
+void add_verbosity_options(Options& options) {
+  options.flag("-q,--quiet", verbosity().quiet, "Print only warnings and errors");
+  options.flag("-v,--verbose", verbosity().verbose, "Print a line for each file");
+}
+
+}  // namespace gpuimg

@@ -1,0 +1,14 @@
+pkg_check_modules(HWY REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3f)
+
+add_library(gpuimg_cpu STATIC
+  convert_pixels.cpp
+  correlate.cpp
+  correlate_fft.cpp
+  cpu_backend.cpp
+  parallel.cpp
+  real_fft.cpp
+  weighted_sum.cpp)
+# Lets clamps and comparisons vectorise. No result changes.
+target_compile_options(gpuimg_cpu PRIVATE -fno-trapping-math -fno-math-errno)
+target_link_libraries(gpuimg_cpu PUBLIC gpuimg_ops TBB::tbb PRIVATE PkgConfig::HWY PkgConfig::FFTW)

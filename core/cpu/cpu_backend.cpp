@@ -1,0 +1,66 @@
+#include "core/cpu/cpu_backend.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "core/cpu/convert_pixels.hpp"
+#include "core/cpu/correlate.hpp"
+#include "core/cpu/parallel.hpp"
+#include "core/stopwatch.hpp"
+
+namespace gpuimg {
+namespace {
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(const BackendOptions& options) : memory_(options.host_bytes) {}
+
+  std::string name() const override { return "cpu"; }
+  std::string device_name() const override {
+    return fmt::format("CPU, {} thread{}", thread_count(), thread_count() == 1 ? "" : "s");
+  }
+
+  MemoryPool& memory() override { return memory_; }
+  MemoryPool& host_memory() override { return memory_; }
+
+  void upload(const void* host, void* target, Index bytes) override {
+    std::memcpy(target, host, bytes);
+  }
+  void download(const void* source, void* host, Index bytes) override {
+    std::memcpy(host, source, bytes);
+  }
+
+  void unpack(const Pixels& pixels, Index channel, View<float> out) override {
+    unpack_pixels(pixels, channel, out);
+  }
+  Index pack(View<const float> in, const Pixels& pixels, Index channel) override {
+    return pack_pixels(in, pixels, channel);
+  }
+
+  void combine(Combine how, View<const float> source, View<float> target) override {
+    parallel_ranges(target.extent.rows(), target.extent.x, [&](Range rows) {
+      for (Index row = rows.begin; row < rows.end; ++row) {
+        const float* from = source.row(row);
+        float* to = target.row(row);
+        for (Index x = 0; x < target.extent.x; ++x) to[x] = combine_values(how, to[x], from[x]);
+      }
+    });
+  }
+
+  double time_ms(const std::function<void()>& work) override { return elapsed_ms(work); }
+
+  CorrelationPrimitives& correlation() override { return correlation_; }
+
+ private:
+  MemoryPool memory_;
+  CpuCorrelation correlation_{memory_};
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cpu_backend(const BackendOptions& options) {
+  return std::make_unique<CpuBackend>(options);
+}
+
+}  // namespace gpuimg

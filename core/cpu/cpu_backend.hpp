@@ -1,0 +1,9 @@
+#pragma once
+
+#include "core/ops/backend.hpp"
+
+namespace gpuimg {
+
+std::unique_ptr<Backend> make_cpu_backend(const BackendOptions& options);
+
+}  // namespace gpuimg

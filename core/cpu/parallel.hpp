@@ -1,0 +1,17 @@
+#pragma once
+
+#include <functional>
+
+#include "core/image/extent.hpp"
+
+namespace gpuimg {
+
+// Calls `work` on all threads, with ranges that together cover 0 to `count`. `item_cost` is about
+// the values that one item touches; small jobs stay on the calling thread.
+void parallel_ranges(Index count, Index item_cost, const std::function<void(Range)>& work);
+
+// For the rest of the process; 0 means every core that it may use.
+void limit_threads(int threads);
+int thread_count();
+
+}  // namespace gpuimg

@@ -1,0 +1,59 @@
+#include "core/image/memory_pool.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/image/host_memory.hpp"
+
+namespace gpuimg {
+
+void ReturnToPool::operator()(std::byte* data) const {
+  const std::scoped_lock lock(pool->mutex_);
+  pool->spares_.push_back({data, bytes});
+  pool->spare_bytes_ += bytes;
+  pool->used_bytes_ -= bytes;
+}
+
+MemoryPool::MemoryPool(Index limit, Acquire acquire, Release release)
+    : limit_(limit), acquire_(std::move(acquire)), release_(std::move(release)) {}
+
+MemoryPool::MemoryPool(Index limit)
+    : MemoryPool(
+          limit, [](Index bytes) { return allocate_host(bytes).release(); }, FreeHostMemory{}) {}
+
+MemoryPool::~MemoryPool() { shrink_spares_to(0); }
+
+Buffer MemoryPool::allocate(Index bytes) {
+  bytes = std::max<Index>(bytes, 1);
+  const std::scoped_lock lock(mutex_);
+  const auto spare = std::find_if(spares_.begin(), spares_.end(), [&](const Block& block) {
+    return block.bytes >= bytes && block.bytes <= bytes + bytes / 16;
+  });
+  Block block{nullptr, bytes};
+  if (spare != spares_.end()) {
+    block = *spare;
+    spares_.erase(spare);
+    spare_bytes_ -= block.bytes;
+  } else {
+    const Index needed = used_bytes_ + bytes;
+    shrink_spares_to(std::min(limit_, 2 * std::max(peak_bytes_, needed)) - needed);
+    try {
+      block.data = acquire_(bytes);
+    } catch (const Error&) {
+      shrink_spares_to(0);
+      block.data = acquire_(bytes);
+    }
+  }
+  used_bytes_ += block.bytes;
+  peak_bytes_ = std::max(peak_bytes_, used_bytes_);
+  return Buffer(block.data, {this, block.bytes});
+}
+
+void MemoryPool::shrink_spares_to(Index bytes) {
+  for (; !spares_.empty() && spare_bytes_ > bytes; spares_.pop_front()) {
+    release_(spares_.front().data);
+    spare_bytes_ -= spares_.front().bytes;
+  }
+}
+
+}  // namespace gpuimg

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+
+#include "core/image/extent.hpp"
+
+namespace gpuimg {
+
+class MemoryPool;
+
+struct ReturnToPool {
+  MemoryPool* pool = nullptr;
+  Index bytes = 0;
+  void operator()(std::byte* data) const;
+};
+
+// Uninitialised memory that goes back to its pool, which must outlive it.
+using Buffer = std::unique_ptr<std::byte, ReturnToPool>;
+
+// Keeps freed blocks for the next slab or file, since fresh pages cost more than most kernels.
+// It holds at most `limit` bytes, and at most twice the most that was ever in use at once.
+class MemoryPool {
+ public:
+  using Acquire = std::function<std::byte*(Index bytes)>;  // Throws Error.
+  using Release = std::function<void(std::byte*)>;
+
+  MemoryPool(Index limit, Acquire acquire, Release release);
+  explicit MemoryPool(Index limit);  // Of host memory.
+  MemoryPool(const MemoryPool&) = delete;
+  MemoryPool& operator=(const MemoryPool&) = delete;
+  ~MemoryPool();
+
+  Buffer allocate(Index bytes);
+  Index limit() const { return limit_; }
+
+ private:
+  friend ReturnToPool;
+  struct Block {
+    std::byte* data;
+    Index bytes;
+  };
+  void shrink_spares_to(Index bytes);
+
+  Index limit_;
+  Acquire acquire_;
+  Release release_;
+  std::mutex mutex_;
+  std::list<Block> spares_;  // Oldest first.
+  Index spare_bytes_ = 0;
+  Index used_bytes_ = 0;
+  Index peak_bytes_ = 0;
+};
+
+}  // namespace gpuimg

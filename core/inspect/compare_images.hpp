@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+
+#include "core/io/image_io.hpp"
+
+namespace gpuimg {
+
+// Values agree when |a − b| ≤ atol + rtol × |b|. NaN equals NaN and differs from any number.
+struct Tolerance {
+  double atol = 0, rtol = 0;
+
+  void validate() const;  // Throws UsageError.
+};
+
+struct ImageComparison {
+  bool agree = true;
+  std::string summary;  // One line: the largest difference and where, or how the shapes differ.
+};
+
+struct CompareOptions {
+  Tolerance tolerance;
+  ReadOptions read;
+  Index memory = 0;
+};
+
+// Writes |a − b| to `diff`, unless that is empty: as it is where the format has floats, and else as
+// one grey picture of the largest difference at each x and y, scaled to white. With
+// `diff_only_if_different` a pair that agrees gets none. Throws FileError.
+ImageComparison compare_images(const std::string& a, const std::string& b,
+                               const CompareOptions& options, const std::string& diff,
+                               bool diff_only_if_different, const Warn& warn);
+
+}  // namespace gpuimg

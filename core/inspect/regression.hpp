@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/inspect/compare_images.hpp"
+
+namespace gpuimg {
+
+enum class Verdict { agree, differ, missing, extra, unreadable };
+
+struct Case {
+  std::string name;
+  Verdict verdict = Verdict::agree;
+  std::string detail;
+  double seconds = 0;
+};
+
+struct RegressionOptions {
+  std::string a, b;         // Two files or two folders.
+  std::string diff, junit;  // Empty for none.
+  CompareOptions compare;
+};
+
+// Pairs the images of two trees by their paths. `missing` is what B lacks, `extra` what only B has.
+std::vector<Case> run_regression(const RegressionOptions& options,
+                                 const std::function<void(const Case&)>& finished,
+                                 const Warn& warn);
+
+}  // namespace gpuimg

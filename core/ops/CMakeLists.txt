@@ -1,0 +1,8 @@
+add_library(gpuimg_ops STATIC
+  convolve.cpp
+  convolve_methods.cpp
+  fft_tiles.cpp
+  kernel.cpp
+  kernel_text.cpp
+  named_kernels.cpp)
+target_link_libraries(gpuimg_ops PUBLIC gpuimg_image)

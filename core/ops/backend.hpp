@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/image/pixels.hpp"
+#include "core/image/volume.hpp"
+#include "core/kernels/combine.hpp"
+
+namespace gpuimg {
+
+class CorrelationPrimitives;
+
+// Memory and hot loops, for operations that are written once. Calls take effect in order, but may
+// return before they have. One thread uses a back end at a time.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string name() const = 0;  // "cpu" or "cuda".
+  virtual std::string device_name() const = 0;
+
+  // The same pool when the back end computes in host memory.
+  virtual MemoryPool& memory() = 0;
+  virtual MemoryPool& host_memory() = 0;
+  bool computes_in_host_memory() { return &memory() == &host_memory(); }
+
+  Volume make_volume(Extent extent) { return gpuimg::make_volume(memory(), extent); }
+
+  // The host's side may be reused or read as soon as these return.
+  virtual void upload(const void* host, void* target, Index bytes) = 0;
+  virtual void download(const void* source, void* host, Index bytes) = 0;
+
+  // Between a file's type and float32, both in the back end's memory. pack() returns how many
+  // values it had to clamp.
+  virtual void unpack(const Pixels& pixels, Index channel, View<float> out) = 0;
+  virtual Index pack(View<const float> in, const Pixels& pixels, Index channel) = 0;
+
+  virtual void combine(Combine how, View<const float> source, View<float> target) = 0;
+
+  // Runs `work`, waits for all that it started, and returns the milliseconds that took.
+  virtual double time_ms(const std::function<void()>& work) = 0;
+
+  virtual CorrelationPrimitives& correlation() = 0;
+};
+
+struct BackendOptions {
+  int device = 0;
+  Index host_bytes = 0;    // The most memory to hold on the host.
+  Index device_bytes = 0;  // And on the device; 0 for most of what is free.
+};
+
+struct GpuSummary {
+  std::string name;
+  Index bytes = 0;
+  int major = 0, minor = 0;  // Compute capability.
+};
+
+// How the program reaches the GPU back end, which core does not link. Both throw
+// BackendUnavailable with the reason.
+struct GpuAccess {
+  std::function<std::unique_ptr<Backend>(const BackendOptions&)> open;
+  std::function<std::vector<GpuSummary>()> list;
+};
+
+}  // namespace gpuimg

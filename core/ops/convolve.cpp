@@ -1,0 +1,194 @@
+#include "core/ops/convolve.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/error.hpp"
+#include "core/ops/convolve_methods.hpp"
+
+namespace gpuimg {
+namespace {
+
+Kernel correlation_kernel(const ConvolveOptions& options, int dimensions) {
+  Kernel kernel = options.kernel.make(dimensions);
+  if (!options.correlate && !options.kernel.always_correlates) kernel.flip();
+  if (options.normalize) {
+    if (options.kernel.is_derivative) {
+      throw UsageError("--normalize divides by the kernel's sum, which is 0; leave it out");
+    }
+    kernel.normalize();
+  }
+  if (options.method == Method::separable && !kernel.is_separable()) {
+    throw UsageError(
+        fmt::format("--kernel {} is not separable; use --method auto", options.kernel.text));
+  }
+  return kernel;
+}
+
+class ConvolveTask final : public Task {
+ public:
+  ConvolveTask(const ConvolveOptions& options, const Subject& subject, Backend& backend)
+      : options_(options),
+        backend_(backend),
+        kernel_(correlation_kernel(options, subject.dimensions())),
+        input_(subject.image.extent) {
+    if (subject.per_plane && kernel_.extent().z > 1) {
+      throw UsageError("the kernel has several planes, which --per-plane keeps apart; drop one");
+    }
+    for (int axis = 0; axis < 3; ++axis) place_along(axis);
+    method_ = options.method == Method::automatic ? cheapest_method() : options.method;
+    correlator_ = make_correlator(method_, kernel_, backend);
+  }
+
+  Extent output_extent() const override { return output_; }
+
+  Offset output_origin() const override {
+    return {origin_.x + centre_.x, origin_.y + centre_.y, origin_.z + centre_.z};
+  }
+
+  bool removes_mean() const override {
+    return options_.kernel.is_derivative || kernel_.removes_mean();
+  }
+
+  Range input_range(int axis, Range output) const override {
+    const Index n = input_[axis];
+    Range range{output.begin + origin_[axis], output.end + origin_[axis] + halo(axis)};
+    if (options_.border == Border::wrap) return range.size() >= n ? Range{0, n} : range;
+    if (options_.border == Border::reflect || options_.border == Border::mirror) {
+      // A slab at an edge mirrors there as the whole would, once it holds what is mirrored.
+      range = {std::min(range.begin, 2 * n - 1 - range.end), std::max(range.end, 1 - range.begin)};
+    }
+    return {std::max<Index>(range.begin, 0), std::min(range.end, n)};
+  }
+
+  Index halo(int axis) const override { return kernel_.extent()[axis] - 1; }
+
+  Index work_bytes(Extent in, Extent out) const override {
+    return correlator_->work_bytes(in, out);
+  }
+
+  double estimated_ms() const override { return cost_of(method_); }
+
+  void run(const Placement& place, View<const float> in, View<float> out) override {
+    correlator_->run(in, window_at(place, origin_), out);
+  }
+
+  void carry(const Placement& place, View<const float> in, View<float> out) override {
+    const auto identity = backend_.correlation().make_direct({{}, {1}});
+    identity->run(in, window_at(place, output_origin()), out);
+  }
+
+  double tolerance(double peak) const override {
+    return 2e-5 * std::max(peak, std::abs(options_.fill)) * kernel_.magnitude();
+  }
+
+  Facts results() const override {
+    return {{"method", std::string(method_names.at(static_cast<int>(method_)))},
+            {"kernel_shape", to_string(kernel_.extent())}};
+  }
+
+ private:
+  void place_along(int axis) {
+    const Index length = kernel_.extent()[axis];
+    // SciPy's centre is tap length / 2 before any flip, which matters for even lengths.
+    centre_[axis] = options_.correlate ? length / 2 : (length - 1) / 2;
+    const Index growth = options_.size == OutputSize::full    ? length - 1
+                         : options_.size == OutputSize::valid ? 1 - length
+                                                              : 0;
+    origin_[axis] =
+        options_.size == OutputSize::same ? -centre_[axis] : std::min<Index>(-growth, 0);
+    output_[axis] = input_[axis] + growth;
+    if (output_[axis] < 1) {
+      throw Error(fmt::format("a kernel of {} does not fit inside {}; use --size same or full",
+                              to_string(kernel_.extent()), to_string(input_)));
+    }
+  }
+
+  double cost_of(Method method) const {
+    constexpr double impossible = std::numeric_limits<double>::infinity();
+    const CorrelationPrimitives& costs = backend_.correlation();
+    const Extent extent = kernel_.extent();
+    if (method == Method::separable) {
+      if (!kernel_.is_separable()) return impossible;
+      const auto terms = static_cast<double>(kernel_.term_count());
+      // Adding a term moves one and a half times the bytes of a copy.
+      return terms * costs.separable_ms(extent, output_) +
+             (terms - 1) * 1.5 * costs.direct_ms({}, output_);
+    }
+    if (extent.voxels() > Kernel::max_weights) return impossible;
+    if (method == Method::direct) return costs.direct_ms(extent, output_);
+    // Deep tiles need far more memory than separable passes, and are never much faster.
+    const bool too_deep =
+        options_.method == Method::automatic && extent.z > 1 && kernel_.is_separable();
+    return too_deep ? impossible : costs.fft_ms(extent, output_);
+  }
+
+  Method cheapest_method() const {
+    return std::min({Method::direct, Method::separable, Method::fft},
+                    [&](Method a, Method b) { return cost_of(a) < cost_of(b); });
+  }
+
+  Window window_at(const Placement& place, Offset origin) const {
+    origin.y += place.output.y.begin - place.input.y.begin;
+    origin.z += place.output.z.begin - place.input.z.begin;
+    return {origin, options_.border, static_cast<float>(options_.fill)};
+  }
+
+  const ConvolveOptions& options_;
+  Backend& backend_;
+  Kernel kernel_;
+  Extent input_, output_;
+  Offset centre_;  // The tap that lies on the output voxel.
+  Offset origin_;  // The input voxel under the first tap of the first output.
+  Method method_ = Method::direct;
+  std::unique_ptr<Correlator> correlator_;
+};
+
+class Convolve final : public Operation {
+ public:
+  explicit Convolve(ConvolveOptions options) : options_(std::move(options)) {}
+
+  Facts parameters() const override {
+    return {{"kernel", options_.kernel.text},
+            {"correlate", options_.correlate},
+            {"normalize", options_.normalize},
+            {"border", std::string(border_names.at(static_cast<int>(options_.border)))},
+            {"fill", options_.fill},
+            {"size", std::string(output_size_names.at(static_cast<int>(options_.size)))},
+            {"method", std::string(method_names.at(static_cast<int>(options_.method)))}};
+  }
+
+  std::unique_ptr<Task> plan(const Subject& subject, Backend& backend) const override {
+    return std::make_unique<ConvolveTask>(options_, subject, backend);
+  }
+
+ private:
+  ConvolveOptions options_;
+};
+
+}  // namespace
+
+void ConvolveOptions::validate() const {
+  if (!std::isfinite(static_cast<float>(fill))) {
+    throw UsageError(fmt::format("--fill is {}; give a finite number, such as 0", fill));
+  }
+  if (fill != 0 && border != Border::constant) {
+    throw UsageError("--fill is the value beyond a constant border; add --border constant");
+  }
+  try {
+    correlation_kernel(*this, 2);
+  } catch (const UsageError&) {
+    throw;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a volume may yet suit the kernel.
+  }
+}
+
+std::unique_ptr<Operation> make_convolve(ConvolveOptions options) {
+  options.validate();
+  return std::make_unique<Convolve>(std::move(options));
+}
+
+}  // namespace gpuimg

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "core/image/image_info.hpp"
+#include "core/ops/backend.hpp"
+
+namespace gpuimg {
+
+// Named values for the report.
+using Fact = std::variant<bool, Index, double, std::string>;
+using Facts = std::vector<std::pair<std::string, Fact>>;
+
+// What an operation is asked to work on.
+struct Subject {
+  ImageInfo image;
+  bool per_plane = false;  // Each z plane is a 2-D image of its own.
+
+  int dimensions() const { return image.extent.z > 1 && !per_plane ? 3 : 2; }
+};
+
+// The part of the input in hand, and the part of the output to make from it.
+struct Placement {
+  Slab input, output;
+};
+
+// One operation on one input on one back end. It says what it needs; the pipeline cuts the slabs.
+class Task {
+ public:
+  virtual ~Task() = default;
+
+  virtual Extent output_extent() const = 0;
+  // The input voxel on which the output's first voxel lies.
+  virtual Offset output_origin() const { return {}; }
+  // Such a result is signed and small, so it is stored as floats where the format has them.
+  virtual bool removes_mean() const { return false; }
+
+  // The input along y or z that `output` depends on. Indices beyond the input wrap round.
+  virtual Range input_range(int axis, Range output) const = 0;
+  // No input_range() along `axis` is longer than its output by more than this.
+  virtual Index halo(int axis) const = 0;
+  // What run() allocates in the back end, beside its input and output.
+  virtual Index work_bytes(Extent in, Extent out) const = 0;
+  // For one channel of one frame, from a fixed model.
+  virtual double estimated_ms() const = 0;
+
+  // Leaves `in` as it is, so that it can be run again.
+  virtual void run(const Placement& place, View<const float> in, View<float> out) = 0;
+  // Takes a channel that is not to be changed, such as alpha, to the output's grid.
+  virtual void carry(const Placement& place, View<const float> in, View<float> out) = 0;
+
+  // How far two back ends may differ on an input whose largest magnitude is `peak`.
+  virtual double tolerance(double peak) const = 0;
+  virtual Facts results() const = 0;
+};
+
+// Checked options, shared by all inputs of a run. It knows no file and no command line.
+class Operation {
+ public:
+  virtual ~Operation() = default;
+  virtual Facts parameters() const = 0;
+  // Throws Error for an input that the operation cannot take.
+  virtual std::unique_ptr<Task> plan(const Subject& subject, Backend& backend) const = 0;
+};
+
+}  // namespace gpuimg

@@ -1,0 +1,65 @@
+#include "core/pipeline/backend_choice.hpp"
+
+#include <fmt/core.h>
+
+#include "core/cpu/cpu_backend.hpp"
+#include "core/cpu/parallel.hpp"
+#include "core/image/host_memory.hpp"
+
+namespace gpuimg {
+namespace {
+
+bool cpu_ends_first(const std::vector<Job>& jobs, const Operation& operation,
+                    const JobOptions& options, Backend& cpu) {
+  // CUDA takes some 300 ms to start. The estimate is for one core and assumes four, not the real
+  // number, so that --threads cannot change the back end, and with it the bytes.
+  constexpr double one_core_ms = 4 * 300;
+  constexpr std::size_t most_files = 200;
+  if (jobs.size() > most_files) return false;
+  double total = 0;
+  for (const Job& job : jobs) {
+    total += estimate_cpu_ms(job, operation, options, cpu);
+    if (total > one_core_ms) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Index MachineOptions::host_bytes() const {
+  return memory > 0 ? memory : available_host_memory() / 2;
+}
+
+BackendChoice choose_backend(const MachineOptions& machine, const GpuAccess& gpu,
+                             const std::vector<Job>& jobs, const Operation* operation,
+                             const JobOptions& options) {
+  limit_threads(machine.threads);
+  const BackendOptions limits{machine.device, machine.host_bytes(), machine.memory};
+  auto cpu = make_cpu_backend(limits);
+  const bool cpu_asked = machine.backend == BackendRequest::cpu;
+
+  if (machine.backend == BackendRequest::cuda || machine.verify) {
+    std::unique_ptr<Backend> cuda;
+    try {
+      cuda = gpu.open(limits);
+    } catch (const BackendUnavailable& error) {
+      throw BackendUnavailable(
+          machine.verify
+              ? fmt::format("--verify needs a GPU, but {}; leave --verify out", error.what())
+              : fmt::format("--backend cuda needs a GPU, but {}; use --backend cpu", error.what()));
+    }
+    if (cpu_asked) return {std::move(cpu), std::move(cuda)};
+    return {std::move(cuda), machine.verify ? std::move(cpu) : nullptr};
+  }
+  if (cpu_asked || operation == nullptr) return {std::move(cpu)};
+  if (cpu_ends_first(jobs, *operation, options, *cpu)) {
+    return {std::move(cpu), nullptr, "it ends this job before a GPU would start"};
+  }
+  try {
+    return {gpu.open(limits)};
+  } catch (const BackendUnavailable& error) {
+    return {std::move(cpu), nullptr, error.what()};
+  }
+}
+
+}  // namespace gpuimg

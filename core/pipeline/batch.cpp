@@ -1,0 +1,106 @@
+#include "core/pipeline/batch.hpp"
+
+#include <fmt/core.h>
+
+#include "core/pipeline/blame.hpp"
+#include "core/pipeline/find_inputs.hpp"
+#include "core/pipeline/output_guard.hpp"
+#include "core/stopwatch.hpp"
+
+namespace gpuimg {
+namespace {
+
+void require_writable_format(const std::string& option, const std::string& path) {
+  if (is_writable_format(path)) return;
+  throw UsageError(fmt::format(
+      "{} {}: no format that can be written has this extension; use one that `gpuimg info` lists, "
+      "or end a folder with /",
+      option, path));
+}
+
+std::string extension_from(const std::string& format) {
+  if (format.empty()) return "";
+  std::string extension = format.starts_with('.') ? format : "." + format;
+  if (!is_writable_format("a" + extension)) {
+    throw UsageError(
+        fmt::format("--format {} cannot be written; use one that `gpuimg info` lists", format));
+  }
+  return extension;
+}
+
+std::vector<Job> list_jobs(const BatchOptions& options, const FoundInputs& found) {
+  const bool several = found.from_folders || options.inputs.size() > 1;
+  const PathPattern output(options.output, extension_from(options.format), several);
+  std::optional<PathPattern> preview;
+  if (!options.preview.empty()) preview.emplace(options.preview, ".png", several);
+
+  OutputGuard guard;
+  for (const InputFile& file : found.files) guard.add_input(file.path);
+  for (const std::string& path : options.other_inputs) guard.add_input(path);
+  if (!options.report.empty()) guard.add_output(options.report, "the report");
+
+  std::vector<Job> jobs;
+  for (const InputFile& file : found.files) {
+    Job& job = jobs.emplace_back(Job{file.path, output.path_for(file)});
+    // An extension that comes from the input is that input's fault, not the command line's.
+    const std::string name = std::filesystem::path(file.path).filename();
+    if (job.output == options.output || !job.output.ends_with(name)) {
+      require_writable_format("-o", job.output);
+    }
+    guard.add_output(job.output, file.path);
+    if (preview) {
+      job.preview = preview->path_for(file);
+      require_writable_format("--preview", job.preview);
+      guard.add_output(job.preview, "the preview of " + file.path);
+    }
+  }
+  return jobs;
+}
+
+Facts parameters_of(const Operation* operation, const JobOptions& options) {
+  Facts facts = operation != nullptr ? operation->parameters() : Facts{};
+  if (options.type) facts.emplace_back("type", std::string(name_of(*options.type)));
+  if (!options.channel.empty()) facts.emplace_back("channel", options.channel);
+  facts.emplace_back("per_plane", options.per_plane);
+  facts.emplace_back("repeat", Index{options.repeat});
+  return facts;
+}
+
+}  // namespace
+
+Report run_batch(const BatchOptions& options, const Operation* operation, const GpuAccess& gpu,
+                 BatchObserver& observer) {
+  const Stopwatch wall;
+  if (!options.report.empty()) require_report_format(options.report);
+  const FoundInputs found =
+      find_inputs(options.inputs, options.recursive, {options.output, options.preview});
+  const std::vector<Job> jobs = list_jobs(options, found);
+  const BackendChoice backends = choose_backend(options.machine, gpu, jobs, operation, options.job);
+  if (!options.report.empty()) {
+    // Better to hear of it now than after a night's work.
+    blaming(options.report, [&] { StagedFiles().stage(options.report); });
+  }
+
+  Report report{.command = options.command,
+                .parameters = parameters_of(operation, options.job),
+                .backend = backends.main->name(),
+                .devices = {backends.main->device_name()}};
+  observer.started(std::ssize(jobs), found.passed_over, backends);
+  for (const auto& [path, error] : found.failures) {
+    observer.finished(report.items.emplace_back(
+        JobResult{.input = path, .error = FileError(path, error).what()}));
+  }
+  double done = 0;
+  for (const Job& job : jobs) {
+    observer.finished(report.items.emplace_back(
+        run_job(job, operation, options.job, {backends.main.get(), backends.other.get()},
+                [&](double share) { observer.progressed(done + share); })));
+    observer.progressed(++done);
+  }
+  report.wall_s = wall.seconds();
+  if (!options.report.empty())
+    blaming(options.report, [&] { write_report(report, options.report); });
+  return report;
+}
+
+}  // namespace gpuimg

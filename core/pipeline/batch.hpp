@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/pipeline/backend_choice.hpp"
+#include "core/pipeline/report.hpp"
+
+namespace gpuimg {
+
+struct BatchOptions {
+  std::vector<std::string> inputs;
+  bool recursive = false;
+  std::string output;
+  std::string format;                     // The extension of files in an output folder.
+  std::string preview, report;            // Empty for none.
+  std::vector<std::string> other_inputs;  // Such as a kernel's file: no output may replace them.
+  std::vector<std::string> command;       // For the report.
+  JobOptions job;
+  MachineOptions machine;
+};
+
+// What a person wants to hear while a batch runs.
+class BatchObserver {
+ public:
+  virtual ~BatchObserver() = default;
+  virtual void started(Index jobs, Index passed_over, const BackendChoice& backends) = 0;
+  virtual void progressed(double jobs_done) = 0;
+  virtual void finished(const JobResult& result) = 0;
+};
+
+// A failed input does not stop the rest. What makes the whole run pointless is thrown before any
+// work: UsageError, BackendUnavailable, or Error for a report that cannot be written.
+Report run_batch(const BatchOptions& options, const Operation* operation, const GpuAccess& gpu,
+                 BatchObserver& observer);
+
+}  // namespace gpuimg

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+
+#include "core/image/image_info.hpp"
+
+namespace gpuimg {
+
+// The channels that `choice` (a number, a name, or empty for all) picks. Throws Error.
+Range pick_channels(const ImageInfo& image, std::string_view choice);
+
+// `image` with only those.
+ImageInfo with_channels(ImageInfo image, Range channels);
+
+// "1 (green)".
+std::string describe_channel(const ImageInfo& image, Index channel);
+
+}  // namespace gpuimg

@@ -1,0 +1,100 @@
+#include "core/pipeline/find_inputs.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "core/io/image_io.hpp"
+
+namespace gpuimg {
+namespace fs = std::filesystem;
+namespace {
+
+class FolderWalk {
+ public:
+  FolderWalk(bool recursive, const std::vector<std::string>& outputs, FoundInputs& found)
+      : recursive_(recursive), outputs_(outputs), found_(found) {}
+
+  void add(const fs::path& folder, const fs::path& relative) {
+    std::error_code error;
+    // A link back to an enclosing folder would never end.
+    if (!entered_.insert(fs::canonical(folder, error)).second) return;
+    std::vector<std::pair<std::string, bool>> entries;
+    for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+         entry.increment(error)) {
+      std::error_code dangling;
+      entries.emplace_back(entry->path().filename(), entry->is_directory(dangling));
+    }
+    if (error) {
+      found_.failures.push_back(
+          {folder, fmt::format("cannot list it: {}; check its permissions", error.message())});
+    }
+    std::sort(entries.begin(), entries.end());
+    for (const auto& [name, is_folder] : entries) {
+      const fs::path path = folder / name;
+      const bool hidden = name.starts_with('.');
+      if (is_folder) {
+        if (recursive_ && !hidden && !is_output(path)) add(path, relative / name);
+      } else if (hidden || image_extension(path).empty()) {
+        others.push_back(path);
+      } else {
+        found_.files.push_back({path, relative.string()});
+      }
+    }
+  }
+
+  std::vector<std::string> others;
+
+ private:
+  bool is_output(const fs::path& folder) const {
+    return std::any_of(outputs_.begin(), outputs_.end(), [&](const std::string& output) {
+      std::error_code missing;
+      return fs::equivalent(folder, output, missing);
+    });
+  }
+
+  bool recursive_;
+  const std::vector<std::string>& outputs_;
+  FoundInputs& found_;
+  std::unordered_set<std::string> entered_;
+};
+
+std::string key_of(const fs::path& path) { return path.lexically_normal(); }
+
+}  // namespace
+
+FoundInputs find_inputs(const std::vector<std::string>& paths, bool recursive,
+                        const std::vector<std::string>& outputs) {
+  FoundInputs found;
+  std::vector<std::string> others;
+  for (const std::string& path : paths) {
+    if (std::error_code missing; !fs::is_directory(path, missing)) {
+      found.files.push_back({path});
+      continue;
+    }
+    found.from_folders = true;
+    const auto before = found.files.size() + found.failures.size();
+    FolderWalk walk(recursive, outputs, found);
+    walk.add(path, "");
+    others.insert(others.end(), walk.others.begin(), walk.others.end());
+    if (found.files.size() + found.failures.size() == before) {
+      found.failures.push_back(
+          {path, recursive ? "the folder holds no images; `gpuimg info` lists the formats"
+                           : "the folder holds no images; add -r to look in its subfolders"});
+    }
+  }
+
+  // Of two files that name each other as partners, the first is the data set.
+  std::unordered_set<std::string> partners;
+  for (const InputFile& file : found.files) {
+    if (partners.contains(key_of(file.path))) continue;
+    for (const fs::path& partner : partners_of(file.path)) partners.insert(key_of(partner));
+  }
+  const auto is_partner = [&](const std::string& path) { return partners.contains(key_of(path)); };
+  std::erase_if(found.files, [&](const InputFile& file) { return is_partner(file.path); });
+  found.passed_over = std::ssize(others) - std::count_if(others.begin(), others.end(), is_partner);
+  return found;
+}
+
+}  // namespace gpuimg

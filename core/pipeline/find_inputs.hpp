@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/image/extent.hpp"
+#include "core/pipeline/path_pattern.hpp"
+
+namespace gpuimg {
+
+struct FoundInputs {
+  struct Failure {
+    std::string path, error;
+  };
+  std::vector<InputFile> files;   // As named; a folder's in sorted order.
+  std::vector<Failure> failures;  // Folders that cannot be listed, or hold no image.
+  Index passed_over = 0;          // Hidden files and unknown kinds in folders.
+  bool from_folders = false;
+};
+
+// Each data set once, without its partner files. A named file that is missing stays in the list,
+// and fails when it is opened. `outputs` are folders not to descend into.
+FoundInputs find_inputs(const std::vector<std::string>& paths, bool recursive,
+                        const std::vector<std::string>& outputs = {});
+
+}  // namespace gpuimg

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <set>
+#include <string>
+#include <unordered_map>
+
+namespace gpuimg {
+
+// Refuses, before any work, an output that is an input or that two jobs would write, under
+// whatever spelling or link. Give it all inputs first.
+class OutputGuard {
+ public:
+  void add_input(const std::filesystem::path& path);  // With its partner files.
+  // Throws UsageError. `source` is what it is made from, for the message.
+  void add_output(const std::filesystem::path& path, const std::string& source);
+
+ private:
+  std::string resolved(const std::filesystem::path& path);
+
+  std::set<std::pair<std::uint64_t, std::uint64_t>> inputs_;  // Device and inode.
+  std::unordered_map<std::string, std::string> sources_;      // By resolved output.
+  std::unordered_map<std::string, std::string> folders_;      // Resolved, by spelling.
+};
+
+}  // namespace gpuimg

@@ -1,0 +1,59 @@
+#include "core/pipeline/path_pattern.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "core/io/image_io.hpp"
+
+namespace gpuimg {
+namespace fs = std::filesystem;
+namespace {
+
+// In one pass, so that braces in a file's name stay text. Other braces are part of the path.
+std::string expand(std::string_view pattern, const InputFile& input) {
+  const fs::path source = input.path;
+  // At the start {dir} leads to the input's own folder; further on it mirrors the input tree.
+  const fs::path folder = pattern.starts_with("{dir}") || !input.folder ? source.parent_path()
+                                                                        : fs::path(*input.folder);
+  const std::array<std::pair<std::string_view, std::string>, 3> fields{
+      {{"{stem}", stem_of(source)},
+       {"{name}", source.filename().string()},
+       {"{dir}", folder.empty() ? "." : folder.string()}}};
+  std::string path;
+  while (!pattern.empty()) {
+    const auto* const field = std::find_if(fields.begin(), fields.end(), [&](const auto& entry) {
+      return pattern.starts_with(entry.first);
+    });
+    path += field == fields.end() ? pattern.substr(0, 1) : field->second;
+    pattern.remove_prefix(field == fields.end() ? 1 : field->first.size());
+  }
+  return path;
+}
+
+}  // namespace
+
+PathPattern::PathPattern(std::string text, std::string extension, bool several_inputs)
+    : text_(std::move(text)), extension_(std::move(extension)) {
+  if (text_.empty()) throw UsageError("an output's name is empty; give a file or a folder");
+  std::error_code ignored;
+  if (expand(text_, {"a"}) != text_) {
+    kind_ = Kind::pattern;
+  } else if (text_.ends_with('/') || fs::is_directory(text_, ignored) ||
+             (several_inputs && image_extension(text_).empty())) {
+    kind_ = Kind::folder;
+  } else {
+    kind_ = Kind::file;
+  }
+}
+
+std::string PathPattern::path_for(const InputFile& input) const {
+  if (kind_ == Kind::file) return text_;
+  const fs::path source = input.path;
+  const std::string name =
+      extension_.empty() ? source.filename().string() : stem_of(source) + extension_;
+  if (kind_ == Kind::folder) return fs::path(text_) / input.folder.value_or("") / name;
+  return expand(text_, input) + (text_.ends_with('/') ? name : "");
+}
+
+}  // namespace gpuimg

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace gpuimg {
+
+struct InputFile {
+  std::string path;
+  // For a file found in a folder, its place below that one. An output folder mirrors it.
+  std::optional<std::string> folder;
+};
+
+// Where a file that belongs to each input lies: one file, a folder, or a pattern with {stem},
+// {name} and {dir}.
+class PathPattern {
+ public:
+  // `extension` names files in a folder; empty keeps each input's. Throws UsageError.
+  PathPattern(std::string text, std::string extension, bool several_inputs);
+
+  bool is_folder() const { return kind_ == Kind::folder; }
+  const std::string& text() const { return text_; }
+  std::string path_for(const InputFile& input) const;
+
+ private:
+  enum class Kind { file, folder, pattern };
+  std::string text_, extension_;
+  Kind kind_;
+};
+
+}  // namespace gpuimg

@@ -1,0 +1,121 @@
+#include "core/pipeline/report.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/json.hpp"
+#include "core/text.hpp"
+
+namespace gpuimg {
+namespace {
+
+constexpr int schema = 1;
+
+const char* status_of(const JobResult& item) { return item.error ? "failed" : "ok"; }
+
+Json to_json(const Facts& facts) {
+  Json object = Json::object();
+  for (const auto& fact : facts) {
+    std::visit([&](const auto& value) { object[fact.first] = value; }, fact.second);
+  }
+  return object;
+}
+
+Json to_json(const JobResult& item) {
+  Json results = to_json(item.results);
+  if (const auto& check = item.verification) {
+    results["verify"] = {{"agree", check->agrees()},
+                         {"cpu_ms", check->cpu_ms},
+                         {"cuda_ms", check->cuda_ms},
+                         {"speedup", check->cpu_ms / check->cuda_ms},
+                         {"max_difference", check->difference},
+                         {"tolerance", check->tolerance}};
+  }
+  return {{"input", item.input},
+          {"outputs", item.outputs},
+          {"status", status_of(item)},
+          {"error", item.error ? Json(*item.error) : Json()},
+          {"warnings", item.warnings},
+          {"shape", item.shape ? Json{item.shape->x, item.shape->y, item.shape->z} : Json()},
+          {"ms",
+           {{"read", item.ms.read},
+            {"upload", item.ms.upload},
+            {"compute", item.ms.compute},
+            {"download", item.ms.download},
+            {"write", item.ms.write}}},
+          {"results", results}};
+}
+
+// An item a line, so that a long batch's report is never a tree in memory, and grep finds a file.
+std::string json_text(const Report& report) {
+  const Index failed = report.failed();
+  const Json head{
+      {"schema", schema},
+      {"version", version()},
+      {"command", report.command},
+      {"parameters", to_json(report.parameters)},
+      {"backend", report.backend},
+      {"devices", report.devices},
+      {"wall_s", report.wall_s},
+      {"totals", {{"ok", std::ssize(report.items) - failed}, {"failed", failed}, {"skipped", 0}}}};
+  std::string text = "{\n";
+  for (const auto& entry : head.items()) {
+    text += fmt::format("  \"{}\": {},\n", entry.key(), to_text(entry.value(), -1));
+  }
+  text += "  \"items\": [";
+  for (const JobResult& item : report.items) {
+    text += (&item == report.items.data() ? "\n    " : ",\n    ") + to_text(to_json(item), -1);
+  }
+  return text + "\n  ]\n}\n";
+}
+
+// Quoted, and kept from being run as a formula by a spreadsheet.
+std::string csv_text_field(const std::string& text) {
+  if (text.empty()) return text;
+  const bool formula = std::string_view("=+-@\t\r").find(text.front()) != std::string_view::npos;
+  return fmt::format("\"{}{}\"", formula ? "'" : "", replace_all(text, "\"", "\"\""));
+}
+
+std::string csv_text(const Report& report) {
+  std::string text =
+      "input,output,status,error,x,y,z,read_ms,upload_ms,compute_ms,download_ms,write_ms,backend,"
+      "schema\n";
+  for (const JobResult& item : report.items) {
+    const auto& shape = item.shape;
+    text += fmt::format(
+        "{},{},{},{},{},{:.4f},{:.4f},{:.4f},{:.4f},{:.4f},{},{}\n", csv_text_field(item.input),
+        csv_text_field(item.outputs.empty() ? "" : item.outputs.front()), status_of(item),
+        csv_text_field(item.error.value_or("")),
+        shape ? fmt::format("{},{},{}", shape->x, shape->y, shape->z) : ",,", item.ms.read,
+        item.ms.upload, item.ms.compute, item.ms.download, item.ms.write, report.backend, schema);
+  }
+  return text;
+}
+
+std::string extension_of(const std::filesystem::path& path) {
+  return to_lower(path.extension().string());
+}
+
+}  // namespace
+
+Index Report::failed() const {
+  return std::count_if(items.begin(), items.end(),
+                       [](const auto& item) { return item.error.has_value(); });
+}
+
+void require_report_format(const std::filesystem::path& path) {
+  if (extension_of(path) == ".json" || extension_of(path) == ".csv") return;
+  throw UsageError(
+      fmt::format("--report {}: unknown format; end it in .json or .csv", path.string()));
+}
+
+void write_report(const Report& report, const std::filesystem::path& path) {
+  StagedFiles files;
+  files.stage_text(path, extension_of(path) == ".csv" ? csv_text(report) : json_text(report));
+  files.commit();
+}
+
+std::string_view version() { return GPUIMG_VERSION; }
+
+}  // namespace gpuimg

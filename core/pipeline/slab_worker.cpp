@@ -1,0 +1,80 @@
+#include "core/pipeline/slab_worker.hpp"
+
+#include <algorithm>
+
+namespace gpuimg {
+
+SlabWorker::SlabWorker(Backend& backend, const Operation& operation, const Subject& subject,
+                       int repeat)
+    : backend_(backend),
+      subject_(subject),
+      task_(operation.plan(subject, backend)),
+      repeat_(repeat) {}
+
+Placement SlabWorker::place(const Slab& output) const {
+  return {{output.frame, task_->input_range(2, output.z), task_->input_range(1, output.y)}, output};
+}
+
+Extent SlabWorker::input_extent_for(Extent output) const {
+  Extent input = subject_.image.extent;
+  for (const int axis : {1, 2}) {
+    input[axis] = std::min(input[axis], output[axis] + task_->halo(axis));
+  }
+  return input;
+}
+
+Index SlabWorker::compute_bytes(Extent output) const {
+  const Extent input = input_extent_for(output);
+  return volume_bytes(input) + volume_bytes(output) + task_->work_bytes(input, output);
+}
+
+Index SlabWorker::process(const Placement& place, const Pixels& in, Range channels,
+                          const Pixels& out, const Inspect& inspect) {
+  // Pixels cross the bus in the file's own type.
+  std::optional<PixelBuffer> device_in, device_out;
+  if (!backend_.computes_in_host_memory()) {
+    device_in.emplace(backend_.memory(), in);
+    device_out.emplace(backend_.memory(), out);
+    ms_.upload +=
+        backend_.time_ms([&] { backend_.upload(in.data, device_in->pixels.data, in.bytes()); });
+  }
+  Index clipped = 0;
+  for (Index channel = channels.begin; channel < channels.end; ++channel) {
+    Volume unpacked;
+    const Volume result = compute(place, device_in ? device_in->pixels : in, channel, unpacked);
+    if (inspect) inspect(channel, unpacked.view, result.view);
+    ms_.download += backend_.time_ms([&] {
+      clipped += backend_.pack(result.view, device_out ? device_out->pixels : out,
+                               channel - channels.begin);
+    });
+  }
+  if (device_out) {
+    ms_.download += backend_.time_ms(
+        [&] { backend_.download(device_out->pixels.data, out.data, out.bytes()); });
+  }
+  return clipped;
+}
+
+Volume SlabWorker::compute(const Placement& place, const Pixels& in, Index channel,
+                           Volume& unpacked) {
+  unpacked = backend_.make_volume(in.extent);
+  Volume result = backend_.make_volume(place.output.extent(task_->output_extent().x));
+  ms_.upload += backend_.time_ms([&] { backend_.unpack(in, channel, unpacked.view); });
+  if (subject_.image.is_alpha(channel)) {
+    task_->carry(place, unpacked.view, result.view);
+  } else {
+    ms_.compute += time_run([&] { task_->run(place, unpacked.view, result.view); });
+  }
+  return result;
+}
+
+double SlabWorker::time_run(const std::function<void()>& run) {
+  const double first = backend_.time_ms(run);
+  if (repeat_ == 0) return first;
+  std::vector<double> times(repeat_);
+  for (double& time : times) time = backend_.time_ms(run);
+  std::sort(times.begin(), times.end());
+  return (times[(repeat_ - 1) / 2] + times[repeat_ / 2]) / 2;
+}
+
+}  // namespace gpuimg

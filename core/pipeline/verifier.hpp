@@ -1,0 +1,25 @@
+#pragma once
+
+#include "core/pipeline/slab_worker.hpp"
+
+namespace gpuimg {
+
+// Runs each slab on a second back end, from the same decoded pixels, and compares before rounding.
+class Verifier {
+ public:
+  Verifier(Backend& other, const Operation& operation, const Subject& subject, int repeat)
+      : other_(other, operation, subject, repeat) {}
+
+  // What check() needs on the host and on the device, whichever of them the main back end is.
+  Index bytes_needed(Extent output, const ImageInfo& input) const;
+
+  void check(SlabWorker& main, const Placement& place, const Pixels& pixels, Index channel,
+             View<const float> in, View<const float> out);
+  Verification result(const SlabWorker& main) const;
+
+ private:
+  SlabWorker other_;
+  double peak_ = 0, difference_ = 0;
+};
+
+}  // namespace gpuimg

@@ -1,0 +1,56 @@
+#include "core/preview/canvas.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "core/cpu/convert_pixels.hpp"
+#include "core/pipeline/slab_io.hpp"
+#include "core/preview/font.hpp"
+
+namespace gpuimg {
+
+void Canvas::fill(Range x, Range y, Colour colour) {
+  for (Index j = y.begin; j < y.end; ++j) {
+    for (Index i = x.begin; i < x.end; ++i) set(i, j, colour);
+  }
+}
+
+void Canvas::paste(const Canvas& other, Index left, Index top) {
+  for (Index y = 0; y < other.height_; ++y) {
+    for (Index x = 0; x < other.width_; ++x) {
+      set(left + x, top + y, other.pixels_[y * other.width_ + x]);
+    }
+  }
+}
+
+void Canvas::print(std::string_view text, Index left, Index top, Index scale, Colour colour) {
+  for (const unsigned char letter : text) {
+    const auto* const glyph = std::find_if(glyphs.begin(), glyphs.end(), [&](const Glyph& g) {
+      return g.letter == std::toupper(letter);
+    });
+    for (Index i = 0; glyph != glyphs.end() && i < std::ssize(glyph->dots); ++i) {
+      const Index x = left + i % letter_width * scale, y = top + i / letter_width * scale;
+      if (glyph->dots[i] == '#') fill({x, x + scale}, {y, y + scale}, colour);
+    }
+    left += letter_width * scale;
+  }
+}
+
+void Canvas::write(const std::filesystem::path& path, StagedFiles& files) {
+  const ImageInfo image{.extent = {width_, height_, 1},
+                        .channels = 3,
+                        .type = nearest_writable_type(path, PixelType::u8),
+                        .colour = ColourModel::rgb};
+  const auto writer = create_writer(path, image, {}, files, [](const std::string&) {});
+  const Pixels drawn = Pixels::dense(reinterpret_cast<std::byte*>(pixels_.data()), PixelType::u8,
+                                     ChannelLayout::interleaved, image.extent, 3);
+  MemoryPool pool(0);
+  const PixelBuffer stored(pool, image.type, writer->layout(), image.extent, 3);
+  for (Index channel = 0; channel < 3; ++channel) {
+    convert_channel(drawn, channel, stored.pixels, channel);
+  }
+  writer->write(Slab::whole(image.extent), stored.pixels);
+  writer->finish();
+}
+
+}  // namespace gpuimg

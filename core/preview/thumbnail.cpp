@@ -1,0 +1,82 @@
+#include "core/preview/thumbnail.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/cpu/convert_pixels.hpp"
+
+namespace gpuimg {
+namespace {
+
+bool shows_colour(const ImageInfo& image, Range channels) {
+  return channels.size() >= 3 && image.colour != ColourModel::none;
+}
+
+}  // namespace
+
+Thumbnail::Thumbnail(const ImageInfo& image, Range channels)
+    : extent_(image.extent),
+      channels_{channels.begin, channels.begin + (shows_colour(image, channels) ? 3 : 1)},
+      is_photo_(shows_colour(image, channels) && image.type == PixelType::u8),
+      shrink_(ceil_div(std::max(extent_.x, extent_.y), longest_side)),
+      width_(ceil_div(extent_.x, shrink_)),
+      height_(ceil_div(extent_.y, shrink_)),
+      sums_(width_ * height_ * channels_.size()),
+      counts_(sums_.size()),
+      rows_seen_(extent_.y) {}
+
+void Thumbnail::add(const Slab& slab, const Pixels& pixels) {
+  const Index z = modulo(plane() - slab.z.begin, extent_.z);
+  if (slab.frame != 0 || z >= slab.z.size()) return;
+  std::vector<double> values(extent_.x);
+  for (Index row = 0; row < slab.y.size(); ++row) {
+    const Index y = modulo(slab.y.begin + row, extent_.y);
+    if (rows_seen_[y]) continue;
+    rows_seen_[y] = true;
+    for (Index c = 0; c < channels_.size(); ++c) {
+      read_row(pixels, channels_.begin + c, z, row, values.data());
+      for (Index x = 0; x < extent_.x; ++x) {
+        if (!std::isfinite(values[x])) continue;
+        const Index cell = (y / shrink_ * width_ + x / shrink_) * channels_.size() + c;
+        sums_[cell] += values[x];
+        ++counts_[cell];
+      }
+    }
+  }
+}
+
+DisplayRange Thumbnail::range() const {
+  if (is_photo_) return {0, 255};
+  std::vector<double> means;
+  for (Index cell = 0; cell < std::ssize(sums_); ++cell) {
+    if (counts_[cell] > 0) means.push_back(mean(cell));
+  }
+  if (means.empty()) return {};
+  std::sort(means.begin(), means.end());
+  // A few hot pixels must not turn the rest black, unless they are all there is to see.
+  const std::size_t outliers = means.size() / 1000;
+  const DisplayRange robust{means[outliers], means[means.size() - 1 - outliers]};
+  return robust.white > robust.black ? robust : DisplayRange{means.front(), means.back()};
+}
+
+Canvas Thumbnail::draw(DisplayRange range) const {
+  constexpr Colour not_a_number{255, 0, 255};
+  const Index zoom = longest_side / std::max(width_, height_);
+  const double gain = range.white > range.black ? 255 / (range.white - range.black) : 0;
+  Canvas canvas(width_ * zoom, height_ * zoom);
+  for (Index y = 0; y < height_; ++y) {
+    for (Index x = 0; x < width_; ++x) {
+      Colour colour{};
+      for (Index c = 0; c < 3; ++c) {
+        const Index cell = (y * width_ + x) * channels_.size() + c % channels_.size();
+        colour[c] = counts_[cell] == 0
+                        ? not_a_number[c]
+                        : std::lround(std::clamp((mean(cell) - range.black) * gain, 0.0, 255.0));
+      }
+      canvas.fill({x * zoom, (x + 1) * zoom}, {y * zoom, (y + 1) * zoom}, colour);
+    }
+  }
+  return canvas;
+}
+
+}  // namespace gpuimg

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <vector>
+
+#include "core/image/image_info.hpp"
+#include "core/preview/canvas.hpp"
+
+namespace gpuimg {
+
+// The values that show as black and as white.
+struct DisplayRange {
+  double black = 0, white = 1;
+};
+
+// The middle plane of the first frame, averaged down while the slabs go by.
+class Thumbnail {
+ public:
+  static constexpr Index longest_side = 640;
+
+  // Shows colour where `channels` is a colour picture's, and else the first of them.
+  Thumbnail(const ImageInfo& image, Range channels);
+
+  void add(const Slab& slab, const Pixels& pixels);
+
+  Index plane() const { return extent_.z / 2; }
+  bool is_of_volume() const { return extent_.z > 1; }
+  DisplayRange range() const;
+  Canvas draw(DisplayRange range) const;
+
+ private:
+  double mean(Index cell) const { return sums_[cell] / static_cast<double>(counts_[cell]); }
+
+  Extent extent_;
+  Range channels_;
+  bool is_photo_;  // 8-bit colour, which shows as it is.
+  Index shrink_, width_, height_;
+  std::vector<double> sums_;  // Of the finite values, by cell and channel.
+  std::vector<Index> counts_;
+  std::vector<bool> rows_seen_;  // Halos bring rows again.
+};
+
+}  // namespace gpuimg

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "core/ops/correlation.hpp"
+#include "cuda/device.cuh"
+#include "cuda/fft_plans.cuh"
+
+namespace gpuimg::cuda {
+
+// Each method's file has its kernels and its cost model. The models were fitted on an H100.
+
+std::unique_ptr<Correlator> make_direct(Device& device, const Taps& taps);
+double direct_ms(Extent kernel, Extent out);
+
+std::unique_ptr<Correlator> make_separable(Device& device, const Factors& factors);
+double separable_ms(Extent kernel, Extent out);
+
+// Whole 128 × 128 transforms in registers: one launch, for 2-D kernels smaller than that.
+std::unique_ptr<FftCorrelator> make_fused_fft(Device& device, const Taps& taps);
+double fused_fft_ms(Extent kernel, Extent out);  // Infinite for a kernel that does not fit.
+
+// Batches of cuFFT tiles, for any kernel.
+std::unique_ptr<FftCorrelator> make_cufft(Device& device, FftPlans& plans, const Taps& taps);
+double cufft_ms(Extent kernel, Extent out);
+
+inline constexpr double launch_ms = 0.006;
+
+constexpr double milliseconds(double voxels, double picoseconds_each) {
+  return voxels * picoseconds_each * 1e-9;
+}
+
+class CudaCorrelation final : public CorrelationPrimitives {
+ public:
+  CudaCorrelation(Device& device, FftPlans& plans) : device_(device), plans_(plans) {}
+
+  std::unique_ptr<Correlator> make_direct(const Taps& taps) override;
+  std::unique_ptr<Correlator> make_separable(const Factors& factors) override;
+  std::unique_ptr<FftCorrelator> make_fft(const Taps& taps) override;
+
+  double direct_ms(Extent kernel, Extent out) const override;
+  double separable_ms(Extent kernel, Extent out) const override;
+  double fft_ms(Extent kernel, Extent out) const override;
+
+ private:
+  Device& device_;
+  FftPlans& plans_;
+};
+
+}  // namespace gpuimg::cuda

@@ -1,0 +1,274 @@
+#include <algorithm>
+
+#include "core/image/volume.hpp"
+#include "cuda/correlate.cuh"
+#include "cuda/edge_index.cuh"
+
+namespace gpuimg::cuda {
+namespace {
+
+constexpr int column_height = 32;  // Outputs that one thread sums down a column.
+constexpr int tile_width = 256;
+constexpr int widest_radius = 32;
+
+template <int Radius>
+struct Line {
+  static constexpr int taps = 2 * Radius + 1;
+  float at[taps] = {};
+
+  explicit Line(const std::vector<float>& weights) {
+    std::copy(weights.begin(), weights.end(), at);
+  }
+};
+
+struct Job {
+  View<const float> in;
+  View<float> out;
+  Window window;
+  BlockGrid grid;
+  bool has_zeros;
+};
+
+// The slow way: see NanWatch.
+template <class ValueAt>
+__device__ __forceinline__ float sum_without_zeros(const float* weights, int taps, ValueAt value) {
+  float sum = 0;
+#pragma unroll 1
+  for (int i = 0; i < taps && sum == sum; ++i) {
+    if (weights[i] != 0) sum = fmaf(weights[i], value(i), sum);
+  }
+  return sum;
+}
+
+// Filters one column straight from global memory, and hands each result to put(row, value). All
+// loads are in flight at once, and a warp's are side by side, so no shared tile is needed. Every
+// thread of the block must call it.
+template <int Radius, class Put>
+__device__ __forceinline__ void filter_column(const Job& job, const Line<Radius>& line, Index x,
+                                              Index top, Index z, bool wanted, Put put) {
+  constexpr int length = column_height + 2 * Radius;
+  __shared__ Index edge_rows[length];
+  const View<const float>& in = job.in;
+  const bool interior = top >= 0 && top + length <= in.extent.y && z >= 0 && z < in.extent.z;
+  if (!interior) {
+    if (threadIdx.x < length) {
+      edge_rows[threadIdx.x] = row_offset(in, top + threadIdx.x, z, job.window.border);
+    }
+    __syncthreads();
+  }
+  if (!wanted) return;
+  const Index column = edge_index(x, in.extent.x, job.window.border);
+  float values[length];
+  if (interior && column != outside) {
+    const float* next = in.row(top, z) + column;
+#pragma unroll
+    for (int i = 0; i < length; ++i, next += in.pitch) values[i] = __ldg(next);
+  } else {
+#pragma unroll
+    for (int i = 0; i < length; ++i) {
+      const Index row = column == outside ? outside : edge_rows[i];
+      values[i] = row == outside ? job.window.fill : __ldg(in.data + row + column);
+    }
+  }
+  NanWatch watch;
+#pragma unroll
+  for (int row = 0; row < column_height; ++row) {
+    float sum = 0;
+#pragma unroll
+    for (int i = 0; i < line.taps; ++i) sum = fmaf(line.at[i], values[row + i], sum);
+    put(row, sum);
+    watch.see(sum);
+  }
+  if (!job.has_zeros || !watch.saw_non_finite()) return;
+#pragma unroll 1
+  for (int row = 0; row < column_height; ++row) {
+    put(row, sum_without_zeros(line.at, line.taps, [&](int i) {
+          return extended_at(in, job.window, x, top + row + i, z);
+        }));
+  }
+}
+
+template <int Radius>
+__global__ void __launch_bounds__(tile_width)
+    columns_kernel(const __grid_constant__ Job job, const __grid_constant__ Line<Radius> line) {
+  const Offset block = job.grid.block();
+  const Index x = block.x * tile_width + threadIdx.x, y = block.y * column_height;
+  const int rows = static_cast<int>(min(Index{column_height}, job.out.extent.y - y));
+  float* out = job.out.row(y, block.z) + x;
+  filter_column(job, line, x, job.window.origin.y + y, block.z, x < job.out.extent.x,
+                [&](int row, float sum) {
+                  if (row < rows) out[row * job.out.pitch] = sum;
+                });
+}
+
+template <int Radius>
+constexpr int plane_threads = tile_width + round_up(2 * Radius, 32);
+
+// Down the columns into shared memory, then along its rows.
+template <int Radius>
+__global__ void __launch_bounds__(plane_threads<Radius>, Radius <= 8 ? 3 : 2)
+    plane_kernel(const __grid_constant__ Job job, const __grid_constant__ Line<Radius> along_x,
+                 const __grid_constant__ Line<Radius> along_y) {
+  // Wide kernels take eight outputs a thread, or shared memory could not feed them. Neighbouring
+  // groups of four lanes then take two rows, which this pitch puts on different banks.
+  constexpr int outputs = Radius <= 8 ? 4 : 8;
+  constexpr int pitch = round_up(tile_width + 2 * Radius, 8) + 4;
+  __shared__ alignas(16) float tile[column_height][pitch];
+
+  const Offset block = job.grid.block();
+  const Offset& origin = job.window.origin;
+  const Index left = block.x * tile_width, top = block.y * column_height;
+  const int width = static_cast<int>(min(Index{tile_width}, job.out.extent.x - left));
+  const int height = static_cast<int>(min(Index{column_height}, job.out.extent.y - top));
+  filter_column(job, along_y, origin.x + left + threadIdx.x, origin.y + top, origin.z + block.z,
+                threadIdx.x < round_up(width, outputs) + 2 * Radius,
+                [&](int row, float sum) { tile[row][threadIdx.x] = sum; });
+  __syncthreads();
+
+  float* const corner = job.out.row(top, block.z) + left;
+  constexpr int across = tile_width / outputs;
+  for (int item = threadIdx.x; item < across * column_height; item += plane_threads<Radius>) {
+    const int row = outputs == 4 ? item / across : item / (2 * across) * 2 + item / 4 % 2;
+    const int x = outputs * (outputs == 4 ? item % across : item % (2 * across) / 8 * 4 + item % 4);
+    if (row >= height || x >= width) continue;
+    alignas(16) float values[round_up(outputs + 2 * Radius, 4)];
+#pragma unroll
+    for (int i = 0; i < sizeof values / sizeof(float4); ++i) {
+      reinterpret_cast<float4*>(values)[i] = reinterpret_cast<const float4*>(&tile[row][x])[i];
+    }
+    float* const out = corner + row * job.out.pitch + x;
+    NanWatch watch;
+#pragma unroll
+    for (int first = 0; first < outputs; first += 4) {
+      float sums[4] = {};
+#pragma unroll
+      for (int i = 0; i < along_x.taps; ++i) {
+#pragma unroll
+        for (int j = 0; j < 4; ++j) sums[j] = fmaf(along_x.at[i], values[first + i + j], sums[j]);
+      }
+      if (x + first < width) {
+        *reinterpret_cast<float4*>(out + first) = {sums[0], sums[1], sums[2], sums[3]};
+      }
+      watch.see((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    }
+    if (!job.has_zeros || !watch.saw_non_finite()) continue;
+#pragma unroll 1
+    for (int j = 0; j < min(outputs, width - x); ++j) {
+      out[j] =
+          sum_without_zeros(along_x.at, along_x.taps, [&](int i) { return tile[row][x + j + i]; });
+    }
+  }
+}
+
+// Calls visit with the smallest compiled radius that holds `taps`, as a constant.
+template <class Visit>
+decltype(auto) with_radius(Index taps, Visit visit) {
+  if (taps <= 3) return visit(std::integral_constant<int, 1>{});
+  if (taps <= 5) return visit(std::integral_constant<int, 2>{});
+  if (taps <= 9) return visit(std::integral_constant<int, 4>{});
+  if (taps <= 13) return visit(std::integral_constant<int, 6>{});
+  if (taps <= 17) return visit(std::integral_constant<int, 8>{});
+  if (taps <= 25) return visit(std::integral_constant<int, 12>{});
+  if (taps <= 33) return visit(std::integral_constant<int, 16>{});
+  if (taps <= 49) return visit(std::integral_constant<int, 24>{});
+  return visit(std::integral_constant<int, widest_radius>{});
+}
+
+constexpr bool is_compiled(Index taps) { return taps <= 2 * widest_radius + 1; }
+
+bool has_zeros(const std::vector<float>& weights, int radius) {
+  return std::ssize(weights) - std::count(weights.begin(), weights.end(), 0.0F) < 2 * radius + 1;
+}
+
+// z first, since that drops a slab's halo planes. Lines too long for registers go to the direct
+// method, one axis at a time.
+class Separable final : public Correlator {
+ public:
+  Separable(Device& device, const Factors& factors)
+      : device_(device), factors_(factors), kernel_(extent_of(factors)) {
+    if (!is_compiled(kernel_.z)) long_z_ = make_direct(device, {{1, kernel_.z, 1}, factors[2]});
+    if (!is_compiled(std::max(kernel_.x, kernel_.y))) {
+      long_y_ = make_direct(device, {{1, kernel_.y, 1}, factors[1]});
+      long_x_ = make_direct(device, {{kernel_.x, 1, 1}, factors[0]});
+    }
+  }
+
+  void run(View<const float> in, const Window& window, View<float> out) override {
+    if (kernel_.z == 1) return filter_planes(in, window, out);
+    const Volume between = make_volume(device_.memory(), {in.extent.x, in.extent.y, out.extent.z});
+    filter_columns(in.with_y_and_z_swapped(), {{0, window.origin.z, 0}, window.border, window.fill},
+                   between.view.with_y_and_z_swapped());
+    filter_planes(between.view,
+                  {{window.origin.x, window.origin.y, 0},
+                   window.border,
+                   filtered_fill(window.fill, factors_[2])},
+                  out);
+  }
+
+  Index work_bytes(Extent in, Extent out) const override {
+    return (kernel_.z > 1 ? volume_bytes({in.x, in.y, out.z}) : 0) +
+           (long_y_ ? volume_bytes({in.x, out.y, out.z}) : 0);
+  }
+
+ private:
+  void filter_columns(View<const float> in, const Window& window, View<float> out) {
+    if (long_z_) return long_z_->run(in, window, out);
+    with_radius(kernel_.z, [&]<int Radius>(std::integral_constant<int, Radius>) {
+      const Job job{in, out, window, BlockGrid(out.extent, tile_width, column_height),
+                    has_zeros(factors_[2], Radius)};
+      device_.launch(columns_kernel<Radius>, job.grid.count, tile_width, 0, job,
+                     Line<Radius>(factors_[2]));
+    });
+  }
+
+  void filter_planes(View<const float> in, const Window& window, View<float> out) {
+    if (long_y_) {
+      const Volume between =
+          make_volume(device_.memory(), {in.extent.x, out.extent.y, out.extent.z});
+      long_y_->run(in, {{0, window.origin.y, window.origin.z}, window.border, window.fill},
+                   between.view);
+      long_x_->run(
+          between.view,
+          {{window.origin.x, 0, 0}, window.border, filtered_fill(window.fill, factors_[1])}, out);
+      return;
+    }
+    with_radius(std::max(kernel_.x, kernel_.y),
+                [&]<int Radius>(std::integral_constant<int, Radius>) {
+                  const Job job{in, out, window, BlockGrid(out.extent, tile_width, column_height),
+                                has_zeros(factors_[0], Radius) || has_zeros(factors_[1], Radius)};
+                  device_.launch(plane_kernel<Radius>, job.grid.count, plane_threads<Radius>, 0,
+                                 job, Line<Radius>(factors_[0]), Line<Radius>(factors_[1]));
+                });
+  }
+
+  Device& device_;
+  Factors factors_;
+  Extent kernel_;
+  std::unique_ptr<Correlator> long_x_, long_y_, long_z_;
+};
+
+double pass_ms(Index taps, Extent out, double picoseconds_per_tap) {
+  const int padded = with_radius(taps, [](auto radius) { return 2 * radius + 1; });
+  const Index blocks = std::max<Index>(BlockGrid(out, tile_width, column_height).count, 160);
+  return launch_ms + milliseconds(static_cast<double>(blocks * tile_width * column_height),
+                                  std::max(2.95, 1.2 + picoseconds_per_tap * padded));
+}
+
+}  // namespace
+
+std::unique_ptr<Correlator> make_separable(Device& device, const Factors& factors) {
+  return std::make_unique<Separable>(device, factors);
+}
+
+double separable_ms(Extent kernel, Extent out) {
+  const Index across = std::max(kernel.x, kernel.y);
+  const double planes = is_compiled(across)
+                            ? pass_ms(across, out, 0.09)
+                            : direct_ms({1, kernel.y, 1}, out) + direct_ms({kernel.x, 1, 1}, out);
+  if (kernel.z == 1) return planes;
+  const Extent swapped{out.x, out.z, out.y};
+  return planes + (is_compiled(kernel.z) ? pass_ms(kernel.z, swapped, 0.045)
+                                         : direct_ms({1, kernel.z, 1}, swapped));
+}
+
+}  // namespace gpuimg::cuda

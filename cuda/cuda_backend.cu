@@ -1,0 +1,114 @@
+#include "cuda/cuda_backend.hpp"
+
+#include "core/error.hpp"
+#include "cuda/correlate.cuh"
+#include "cuda/voxelwise.cuh"
+
+namespace gpuimg {
+namespace cuda {
+namespace {
+
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+
+Event make_event() {
+  cudaEvent_t event = nullptr;
+  GPUIMG_CUDA_CHECK(cudaEventCreate(&event));
+  return Event(event);
+}
+
+class CudaBackend final : public Backend {
+ public:
+  explicit CudaBackend(const BackendOptions& options)
+      : device_(options.device, options.device_bytes), host_memory_(options.host_bytes) {}
+
+  std::string name() const override { return "cuda"; }
+  std::string device_name() const override { return device_.properties().name; }
+
+  MemoryPool& memory() override { return device_.memory(); }
+  MemoryPool& host_memory() override { return host_memory_; }
+
+  void upload(const void* host, void* target, Index bytes) override {
+    copy(target, host, bytes, cudaMemcpyHostToDevice);
+  }
+  void download(const void* source, void* host, Index bytes) override {
+    copy(host, source, bytes, cudaMemcpyDeviceToHost);
+  }
+
+  void unpack(const Pixels& pixels, Index channel, View<float> out) override {
+    cuda::unpack(device_, pixels, channel, out);
+  }
+  Index pack(View<const float> in, const Pixels& pixels, Index channel) override {
+    return cuda::pack(device_, in, pixels, channel);
+  }
+  void combine(Combine how, View<const float> source, View<float> target) override {
+    cuda::combine(device_, how, source, target);
+  }
+
+  double time_ms(const std::function<void()>& work) override {
+    GPUIMG_CUDA_CHECK(cudaEventRecord(start_.get(), device_.stream()));
+    work();
+    GPUIMG_CUDA_CHECK(cudaEventRecord(stop_.get(), device_.stream()));
+    GPUIMG_CUDA_CHECK(cudaEventSynchronize(stop_.get()));
+    float ms = 0;
+    GPUIMG_CUDA_CHECK(cudaEventElapsedTime(&ms, start_.get(), stop_.get()));
+    return ms;
+  }
+
+  CorrelationPrimitives& correlation() override { return correlation_; }
+
+ private:
+  void copy(void* target, const void* source, Index bytes, cudaMemcpyKind kind) {
+    GPUIMG_CUDA_CHECK(cudaMemcpyAsync(target, source, bytes, kind, device_.stream()));
+    device_.wait();
+  }
+
+  Device device_;
+  MemoryPool host_memory_;
+  Event start_ = make_event(), stop_ = make_event();
+  FftPlans plans_{device_};
+  CudaCorrelation correlation_{device_, plans_};
+};
+
+}  // namespace
+}  // namespace cuda
+
+std::vector<GpuSummary> list_gpus() {
+  int count = 0;
+  if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
+    int driver = 0;
+    cudaDriverGetVersion(&driver);
+    throw BackendUnavailable(driver == 0 ? "no NVIDIA driver is installed"
+                                         : cudaGetErrorString(status));
+  }
+  std::vector<GpuSummary> gpus;
+  for (int i = 0; i < count; ++i) {
+    cudaDeviceProp properties{};
+    GPUIMG_CUDA_CHECK(cudaGetDeviceProperties(&properties, i));
+    gpus.push_back({properties.name, static_cast<Index>(properties.totalGlobalMem),
+                    properties.major, properties.minor});
+  }
+  return gpus;
+}
+
+// Has no work: whether it loads tells whether this build has code for the chip.
+__global__ void probe_kernel() {}
+
+std::unique_ptr<Backend> make_cuda_backend(const BackendOptions& options) {
+  try {
+    const auto count = std::ssize(list_gpus());
+    if (options.device >= count) {
+      throw Error("there is no GPU " + std::to_string(options.device) + " among " +
+                  std::to_string(count) + ", counted from 0");
+    }
+    auto backend = std::make_unique<cuda::CudaBackend>(options);
+    cudaFuncAttributes attributes{};
+    if (cudaFuncGetAttributes(&attributes, probe_kernel) != cudaSuccess) {
+      throw Error("this build has no code for the " + backend->device_name());
+    }
+    return backend;
+  } catch (const Error& error) {
+    throw BackendUnavailable(error.what());
+  }
+}
+
+}  // namespace gpuimg

@@ -1,0 +1,75 @@
+#include "cuda/device.cuh"
+
+#include <algorithm>
+#include <limits>
+#include <string>
+
+#include "core/error.hpp"
+
+namespace gpuimg::cuda {
+namespace {
+
+cudaDeviceProp select(int index) {
+  GPUIMG_CUDA_CHECK(cudaSetDevice(index));
+  cudaDeviceProp properties{};
+  GPUIMG_CUDA_CHECK(cudaGetDeviceProperties(&properties, index));
+  return properties;
+}
+
+// Leaves room for kernels that are loaded later, for cuFFT's tables, and for other programs.
+Index usable_memory(Index limit) {
+  std::size_t free = 0, total = 0;
+  GPUIMG_CUDA_CHECK(cudaMemGetInfo(&free, &total));
+  const auto usable = static_cast<Index>(free / 8 * 7);
+  return limit > 0 ? std::min(limit, usable) : usable;
+}
+
+std::byte* allocate(Index bytes) {
+  void* data = nullptr;
+  GPUIMG_CUDA_CHECK(cudaMalloc(&data, bytes));
+  return static_cast<std::byte*>(data);
+}
+
+}  // namespace
+
+void check(cudaError_t status, const char* call) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // Or the next input's first launch would report this error again.
+  if (status == cudaErrorMemoryAllocation) {
+    throw Error("the GPU is out of memory; give a smaller --memory");
+  }
+  throw Error(std::string("CUDA failed: ") + cudaGetErrorString(status) + " in " + call +
+              "; try --backend cpu");
+}
+
+Device::Device(int index, Index memory_limit)
+    : properties_(select(index)),
+      memory_(usable_memory(memory_limit), allocate, [](std::byte* data) { cudaFree(data); }) {
+  cudaStream_t stream = nullptr;
+  GPUIMG_CUDA_CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  stream_.reset(stream);
+  int* flag = nullptr;
+  GPUIMG_CUDA_CHECK(cudaHostAlloc(&flag, sizeof(int), cudaHostAllocMapped));
+  flag_.reset(flag);
+}
+
+void Device::wait() const { GPUIMG_CUDA_CHECK(cudaStreamSynchronize(stream())); }
+
+int* Device::lower_flag() {
+  *flag_ = 0;
+  return flag_.get();
+}
+
+bool Device::wait_for_flag() const {
+  wait();
+  return *flag_ != 0;
+}
+
+unsigned Device::grid_of(Index blocks) {
+  if (blocks > std::numeric_limits<int>::max()) {
+    throw Error("the slab has too many rows for one GPU launch; give a smaller --memory");
+  }
+  return static_cast<unsigned>(blocks);
+}
+
+}  // namespace gpuimg::cuda

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <memory>
+#include <type_traits>
+#include <vector>
+
+#include "core/image/memory_pool.hpp"
+
+#define GPUIMG_CUDA_CHECK(call) ::gpuimg::cuda::check((call), #call)
+
+namespace gpuimg::cuda {
+
+void check(cudaError_t status, const char* call);
+
+// Owns a CUDA handle, which is a pointer, and gives it to `Destroy` in the end.
+template <auto Destroy>
+struct Destroyer {
+  template <class T>
+  void operator()(T* handle) const {
+    Destroy(handle);
+  }
+};
+template <class Handle, auto Destroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
+
+// One GPU with one stream. All work goes through that stream, so a pooled buffer may be given back
+// while its kernels are still queued: the next user's come after them.
+class Device {
+ public:
+  Device(int index, Index memory_limit);
+
+  const cudaDeviceProp& properties() const { return properties_; }
+  cudaStream_t stream() const { return stream_.get(); }
+  MemoryPool& memory() { return memory_; }
+  void wait() const;
+
+  template <class... Parameters, class... Arguments>
+  void launch(void (*kernel)(Parameters...), Index blocks, int threads, std::size_t shared_bytes,
+              const Arguments&... arguments) const {
+    kernel<<<grid_of(blocks), threads, shared_bytes, stream()>>>(arguments...);
+    GPUIMG_CUDA_CHECK(cudaGetLastError());
+  }
+
+  template <class T>
+  Buffer upload(const std::vector<T>& values) {
+    const auto bytes = values.size() * sizeof(T);
+    Buffer buffer = memory_.allocate(static_cast<Index>(bytes));
+    // From pageable memory, the call returns only once it has taken the values.
+    GPUIMG_CUDA_CHECK(
+        cudaMemcpyAsync(buffer.get(), values.data(), bytes, cudaMemcpyHostToDevice, stream()));
+    return buffer;
+  }
+
+  // A word of host memory that kernels can set, so that reading it costs no copy.
+  int* lower_flag();
+  bool wait_for_flag() const;
+
+ private:
+  static unsigned grid_of(Index blocks);
+
+  cudaDeviceProp properties_;
+  Owned<cudaStream_t, cudaStreamDestroy> stream_;
+  Owned<int*, cudaFreeHost> flag_;
+  MemoryPool memory_;
+};
+
+template <class T>
+T* as(const Buffer& buffer) {
+  return reinterpret_cast<T*>(buffer.get());
+}
+
+// A grid's y and z stop at 65,535, so every grid is one-dimensional and cut up by this.
+struct BlockGrid {
+  unsigned across = 1, down = 1;
+  Index count = 1;
+
+  BlockGrid(Extent out, Index width, Index height)
+      : across(ceil_div(out.x, width)),
+        down(ceil_div(out.y, height)),
+        count(Index{across} * down * out.z) {}
+
+  __device__ Offset block() const {
+    const unsigned row = blockIdx.x / across;
+    return {blockIdx.x % across, row % down, row / down};
+  }
+};
+
+}  // namespace gpuimg::cuda
