@@ -95,7 +95,7 @@ void add_batch_options(Options& options, BatchOptions& batch, bool has_operation
   options.integer("--threads", machine.threads, 1, 4096, "CPU threads (default: every core)");
   add_memory_option(options, machine.memory);
   if (has_operation) {
-    options.integer("--repeat", job.repeat, 1, 1'000'000, "Report the median of N warm runs");
+    options.integer("--repeat", job.repeat, 1, 10'000, "Report the median of N warm runs");
     options.flag("--verify", machine.verify, "Run both back ends and compare times and results");
   }
   add_verbosity_options(options);

@@ -6,7 +6,7 @@
 
 namespace gpuimg::cuda {
 
-// Each method's file has its kernels and its cost model. The models were fitted on an H100.
+// Each method's file has its kernels and its cost model. The models were fitted on an H200.
 
 std::unique_ptr<Correlator> make_direct(Device& device, const Taps& taps);
 double direct_ms(Extent kernel, Extent out);

@@ -13,7 +13,7 @@ namespace {
 constexpr Index batch_voxels = Index{1} << 24;
 
 double picoseconds_per_voxel(Index tile_voxels) {
-  return 20 + 0.5 * std::log2(static_cast<double>(tile_voxels));
+  return 28 + 0.7 * std::log2(static_cast<double>(tile_voxels));
 }
 
 // The tiles of one batch lie one after the other along z.
@@ -140,7 +140,7 @@ std::unique_ptr<FftCorrelator> make_cufft(Device& device, FftPlans& plans, const
 
 double cufft_ms(Extent kernel, Extent out) {
   const FftTiles tiles = cheapest_fft_tiles(kernel, out, picoseconds_per_voxel);
-  return 8 * launch_ms + milliseconds(total_cost(tiles, picoseconds_per_voxel), 1);
+  return 5 * launch_ms + milliseconds(total_cost(tiles, picoseconds_per_voxel), 1);
 }
 
 }  // namespace gpuimg::cuda

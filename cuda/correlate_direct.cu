@@ -1,4 +1,6 @@
-#include <cuda_pipeline.h>
+// A warp filters a strip of 120 columns on its own, with no shared memory and no barrier. Each lane
+// loads four columns of every row, all rows at once, and gets its neighbours' by shuffles. The
+// first and last lane only supply their neighbours.
 
 #include <algorithm>
 
@@ -8,21 +10,20 @@
 namespace gpuimg::cuda {
 namespace {
 
-constexpr int threads = 256;
-constexpr int tile_width = 128;  // A warp, with four outputs in each thread.
-constexpr int warps = threads / 32;
+constexpr int warps = 4;  // One above the other, so that their halo rows meet in the L1 cache.
+constexpr int threads = 32 * warps;
+constexpr int tile_width = 120;
+constexpr unsigned all_lanes = ~0U;
 
-// A block applies one chunk of KX × KY taps at a time, to a tile in shared memory. Each thread
-// keeps Rows × 4 sums in registers, so that one loaded value serves many of them.
+// KX × KY taps are applied at a time. A thread keeps Rows × 4 sums in registers, so that one loaded
+// value serves many of them.
 template <int KX, int KY, int Rows>
 struct Chunk {
   static constexpr int x = KX, y = KY, rows = Rows;
-  // Unused columns at the left, so that a centred kernel's tile starts on 16 bytes.
-  static constexpr int lead = KX % 2 == 1 ? round_up(KX / 2, 4) - KX / 2 : 0;
-  static constexpr int span = round_up(lead + KX + 3, 4);  // What a thread reads of one row.
-  static constexpr int pitch = tile_width - 4 + span;
+  // Of the twelve columns that a lane can see, those left of the first tap.
+  static constexpr int lead = 4 - KX / 2;
   static constexpr int tile_height = warps * Rows;
-  static constexpr int input_rows = tile_height + KY - 1;
+  static constexpr int input_rows = Rows + KY - 1;
   static constexpr int stored_taps = round_up(KX * KY, 4);
 
   struct alignas(16) Weights {
@@ -39,57 +40,55 @@ struct Job {
   bool has_zeros;
 };
 
-template <class C>
-__device__ __forceinline__ void load_tile(const Job& job, Offset first, float* tile) {
-  constexpr int vectors = C::pitch / 4;
+// Four columns of the extended input from `first` on, for each of Count rows.
+template <int Count>
+__device__ __forceinline__ void load_rows(const Job& job, Offset first, float (&rows)[Count][4]) {
   const View<const float>& in = job.in;
-  const bool aligned = first.x % 4 == 0;
-  const bool interior = first.x >= 0 && first.x + C::pitch <= in.extent.x && first.y >= 0 &&
-                        first.y + C::input_rows <= in.extent.y && first.z >= 0 &&
-                        first.z < in.extent.z;
-  if (interior && aligned) {
-    const float* corner = in.row(first.y, first.z) + first.x;
+  const Border border = job.window.border;
+  const Index my_row = row_byte_offset(in, first.y + threadIdx.x % 32, first.z, border);
+  const auto row = [&](const float* column, int i) {
+    return reinterpret_cast<const char*>(column) + __shfl_sync(all_lanes, my_row, i);
+  };
+  const bool inside = first.x % 4 == 0 && first.x >= 0 && first.x + 4 <= in.extent.x;
+  if (__all_sync(all_lanes, inside)) {
 #pragma unroll
-    for (int i = threadIdx.x; i < C::input_rows * vectors; i += threads) {
-      __pipeline_memcpy_async(tile + 4 * i, corner + i / vectors * in.pitch + i % vectors * 4, 16);
-    }
-  } else if (interior) {
-    const float* corner = in.row(first.y, first.z) + first.x;
-    for (int i = threadIdx.x; i < C::input_rows * C::pitch; i += threads) {
-      __pipeline_memcpy_async(tile + i, corner + i / C::pitch * in.pitch + i % C::pitch, 4);
+    for (int i = 0; i < Count; ++i) {
+      const float4 four = __ldg(reinterpret_cast<const float4*>(row(in.data + first.x, i)));
+      rows[i][0] = four.x, rows[i][1] = four.y, rows[i][2] = four.z, rows[i][3] = four.w;
     }
   } else {
-    for (int i = threadIdx.x; i < C::input_rows * vectors; i += threads) {
-      const Index row = row_offset(in, first.y + i / vectors, first.z, job.window.border);
-      const Index x = first.x + i % vectors * 4;
-      if (aligned && row != outside && x >= 0 && x + 4 <= in.extent.x) {
-        __pipeline_memcpy_async(tile + 4 * i, in.data + row + x, 16);
-        continue;
-      }
-      for (int j = 0; j < 4; ++j) {
-        const Index column = edge_index(x + j, in.extent.x, job.window.border);
-        if (row == outside || column == outside) {
-          tile[4 * i + j] = job.window.fill;
-        } else {
-          __pipeline_memcpy_async(tile + 4 * i + j, in.data + row + column, 4);
-        }
-      }
+    unsigned columns[4];
+#pragma unroll
+    for (int j = 0; j < 4; ++j)
+      columns[j] = max(edge_index(first.x + j, in.extent.x, border), Index{0});
+#pragma unroll
+    for (int i = 0; i < Count; ++i) {
+      const auto* values = reinterpret_cast<const float*>(row(in.data, i));
+#pragma unroll
+      for (int j = 0; j < 4; ++j) rows[i][j] = __ldg(values + columns[j]);
     }
   }
-  __pipeline_commit();
+  if (border != Border::constant) return;
+#pragma unroll
+  for (int j = 0; j < 4; ++j) {
+    fill_beyond_edges<Count, 1>(in, job.window, {first.x + j, first.y, first.z},
+                                [&](int i, float fill) { rows[i][j] = fill; });
+  }
 }
 
 template <class C>
-__device__ __forceinline__ void accumulate(const float* tile, const typename C::Weights& weights,
+__device__ __forceinline__ void accumulate(const float (&rows)[C::input_rows][4],
+                                           const typename C::Weights& weights,
                                            float (&sums)[C::rows][4]) {
-  const float* mine = tile + threadIdx.x / 32 * C::rows * C::pitch + threadIdx.x % 32 * 4;
 #pragma unroll
-  for (int row = 0; row < C::rows + C::y - 1; ++row) {
-    alignas(16) float values[C::span];
+  for (int row = 0; row < C::input_rows; ++row) {
+    float values[12];
 #pragma unroll
-    for (int i = 0; i < C::span / 4; ++i) {
-      reinterpret_cast<float4*>(values)[i] =
-          reinterpret_cast<const float4*>(mine + row * C::pitch)[i];
+    for (int i = C::lead; i < C::lead + C::x + 3; ++i) {
+      const float value = rows[row][i % 4];
+      values[i] = i < 4   ? __shfl_up_sync(all_lanes, value, 1)
+                  : i < 8 ? value
+                          : __shfl_down_sync(all_lanes, value, 1);
     }
 #pragma unroll
     for (int kx = 0; kx < C::x; ++kx) {
@@ -133,83 +132,92 @@ __device__ __noinline__ float sum_without_zeros(const Job& job, const float* wei
 template <class C>
 __device__ __forceinline__ void store(const Job& job, Offset corner, const float* weights,
                                       const float (&sums)[C::rows][4]) {
-  const Index x = corner.x + threadIdx.x % 32 * 4, y = corner.y + threadIdx.x / 32 * C::rows;
-  if (x >= job.out.extent.x) return;
+  const auto [x, y, z] = corner;
+  if (threadIdx.x % 32 == 0 || threadIdx.x % 32 == 31 || x >= job.out.extent.x) return;
   const int rows = static_cast<int>(min(Index{C::rows}, job.out.extent.y - y));
-  float* out = job.out.row(y, corner.z) + x;
+  float* out = job.out.row(y, z) + x;
   NanWatch watch;
 #pragma unroll
   for (int r = 0; r < C::rows; ++r) {
     if (r >= rows) break;
-    *reinterpret_cast<float4*>(out + r * job.out.pitch) = {sums[r][0], sums[r][1], sums[r][2],
-                                                           sums[r][3]};
-    watch.see((sums[r][0] + sums[r][1]) + (sums[r][2] + sums[r][3]));
+    const float4 four{sums[r][0], sums[r][1], sums[r][2], sums[r][3]};
+    *reinterpret_cast<float4*>(out + r * job.out.pitch) = four;
+    watch.see(four);
   }
   if (!job.has_zeros || !watch.saw_non_finite()) return;
 #pragma unroll 1
   for (int i = 0; i < rows * 4; ++i) {
-    out[i / 4 * job.out.pitch + i % 4] = sum_without_zeros(job, weights, C::x, C::y, C::stored_taps,
-                                                           {x + i % 4, y + i / 4, corner.z});
+    out[i / 4 * job.out.pitch + i % 4] =
+        sum_without_zeros(job, weights, C::x, C::y, C::stored_taps, {x + i % 4, y + i / 4, z});
   }
 }
 
+// The thread's first output.
 template <class C>
-__device__ __forceinline__ Offset tile_corner(const Job& job) {
+__device__ __forceinline__ Offset thread_corner(const Job& job) {
   const Offset block = job.grid.block();
-  return {block.x * tile_width, block.y * C::tile_height, block.z};
+  return {block.x * tile_width + threadIdx.x % 32 * 4 - 4,
+          block.y * C::tile_height + threadIdx.x / 32 * C::rows, block.z};
 }
 
 template <class C>
-__device__ __forceinline__ Offset first_input(const Job& job, Offset corner, int cx, int cy,
-                                              int cz) {
+__device__ __forceinline__ Offset first_input(const Job& job, Offset corner, Offset chunk) {
   const Offset& origin = job.window.origin;
-  return {origin.x + corner.x + cx * C::x - C::lead, origin.y + corner.y + cy * C::y,
-          origin.z + corner.z + cz};
+  return {origin.x + corner.x + chunk.x * C::x + C::x / 2, origin.y + corner.y + chunk.y * C::y,
+          origin.z + corner.z + chunk.z};
 }
 
 // The whole kernel is one chunk. As an argument, its weights take no loads and no registers.
 template <class C>
-__global__ void __launch_bounds__(threads)
+__global__ void __launch_bounds__(threads, C::x <= 3 ? 6 : 4)
     one_chunk_kernel(const __grid_constant__ Job job,
                      const __grid_constant__ typename C::Weights weights, const float* stored) {
-  __shared__ alignas(16) float tile[C::input_rows * C::pitch];
-  const Offset corner = tile_corner<C>(job);
-  load_tile<C>(job, first_input<C>(job, corner, 0, 0, 0), tile);
-  __pipeline_wait_prior(0);
-  __syncthreads();
+  const Offset corner = thread_corner<C>(job);
+  float rows[C::input_rows][4];
+  load_rows(job, first_input<C>(job, corner, {}), rows);
   float sums[C::rows][4] = {};
-  accumulate<C>(tile, weights, sums);
+  accumulate<C>(rows, weights, sums);
   store<C>(job, corner, stored, sums);
 }
 
 // Each chunk is summed on its own, which keeps the rounding of long sums within the error bound.
 template <class C>
-__global__ void __launch_bounds__(threads, 2)
+__global__ void __launch_bounds__(threads, C::stored_taps <= 28 ? 4 : 3)
     many_chunks_kernel(const __grid_constant__ Job job, const float* stored) {
-  __shared__ alignas(16) float tile[C::input_rows * C::pitch];
-  const Offset corner = tile_corner<C>(job);
+  const Offset corner = thread_corner<C>(job);
   const auto* next = reinterpret_cast<const float4*>(stored);
   float totals[C::rows][4] = {};
   for (int cz = 0; cz < job.chunks_z; ++cz) {
     for (int cy = 0; cy < job.chunks_y; ++cy) {
       for (int cx = 0; cx < job.chunks_x; ++cx) {
-        load_tile<C>(job, first_input<C>(job, corner, cx, cy, cz), tile);
+        float rows[C::input_rows][4];
+        load_rows(job, first_input<C>(job, corner, {cx, cy, cz}), rows);
         typename C::Weights weights;
 #pragma unroll
         for (int i = 0; i < C::stored_taps / 4; ++i) {
           reinterpret_cast<float4*>(weights.at)[i] = __ldg(next++);
         }
-        __pipeline_wait_prior(0);
-        __syncthreads();
         float sums[C::rows][4] = {};
-        accumulate<C>(tile, weights, sums);
+        accumulate<C>(rows, weights, sums);
 #pragma unroll
         for (int i = 0; i < C::rows * 4; ++i) totals[i / 4][i % 4] += sums[i / 4][i % 4];
-        __syncthreads();
       }
     }
   }
   store<C>(job, corner, stored, totals);
+}
+
+// Zeros to put before a kernel's first column, so that a centred one is read 16 bytes at a time.
+// They may not cost a kernel that fits one chunk a second one.
+constexpr Index left_padding(Index width, Index chunk_width) {
+  const Index padding = modulo(chunk_width / 2 - (width - 1) / 2, 4);
+  const bool has_room = width > chunk_width ? chunk_width % 4 == 0 : width + padding <= chunk_width;
+  return has_room ? padding : 0;
+}
+
+constexpr Extent chunks_of(Extent kernel, Index chunk_x, Index chunk_y) {
+  return {ceil_div(left_padding(kernel.x, chunk_x) + kernel.x, chunk_x),
+          ceil_div(kernel.y, chunk_y), kernel.z};
 }
 
 template <class C, bool OneChunk>
@@ -217,12 +225,9 @@ class Direct final : public Correlator {
  public:
   Direct(Device& device, const Taps& taps)
       : device_(device),
-        chunks_{ceil_div(taps.extent.x, C::x), ceil_div(taps.extent.y, C::y), taps.extent.z},
+        chunks_(chunks_of(taps.extent, C::x, C::y)),
+        left_padding_(left_padding(taps.extent.x, C::x)),
         weights_(chunks_.voxels() * C::stored_taps) {
-    // Padding goes where it leaves a centred kernel's tiles on 16 bytes, if there is enough of it.
-    const Index spare = chunks_.x * C::x - taps.extent.x;
-    left_padding_ = modulo(-(taps.extent.x - 1) / 2 - C::lead, 4);
-    if (left_padding_ > spare) left_padding_ = 0;
     Index nonzero = 0;
     for (Index z = 0; z < taps.extent.z; ++z) {
       for (Index y = 0; y < taps.extent.y; ++y) {
@@ -264,7 +269,7 @@ class Direct final : public Correlator {
  private:
   Device& device_;
   Extent chunks_;
-  Index left_padding_ = 0;
+  Index left_padding_;
   bool has_zeros_ = false;
   std::vector<float> weights_;  // Chunk after chunk.
   Buffer stored_;
@@ -276,13 +281,12 @@ struct Variant {
   std::unique_ptr<Correlator> (*make)(Device&, const Taps&);
 
   double cost_ms(Extent kernel, Extent out) const {
-    const auto chunks =
-        static_cast<double>(ceil_div(kernel.x, x) * ceil_div(kernel.y, y) * kernel.z);
+    const auto chunks = static_cast<double>(chunks_of(kernel, x, y).voxels());
     if (one_chunk && chunks > 1) return std::numeric_limits<double>::infinity();
     const double per_chunk =
         one_chunk ? 0.5 + 0.0395 * x * y : 0.9 + 0.042 * x * y + 0.02 * (x + y);
     // A small image cannot fill the chip, and then one block's time is what counts.
-    const Index blocks = std::max<Index>(BlockGrid(out, tile_width, tile_height).count, 160);
+    const Index blocks = std::max<Index>(BlockGrid(out, tile_width, tile_height).count, 400);
     return launch_ms + milliseconds(static_cast<double>(blocks * tile_width * tile_height),
                                     std::max(2.8 + 0.002 * x * y, chunks * per_chunk));
   }
@@ -297,13 +301,13 @@ constexpr Variant variant() {
           }};
 }
 
-// From 13 × 13 on the fused FFT is faster, so larger kernels are built from chunks.
+// Beyond 9 × 9 the fused FFT is faster, so larger kernels are built from chunks.
 const Variant& best_variant(Extent kernel) {
-  static const std::array variants{
-      variant<3, 3, true>(),   variant<5, 5, true>(),   variant<7, 7, true>(),
-      variant<9, 9, true>(),   variant<11, 11, true>(), variant<3, 3, false>(),
-      variant<5, 5, false>(),  variant<7, 7, false>(),  variant<8, 8, false>(),
-      variant<32, 1, false>(), variant<1, 32, false>()};
+  static const std::array variants{variant<3, 3, true, 8>(),  variant<5, 5, true, 8>(),
+                                   variant<7, 7, true>(),     variant<9, 9, true>(),
+                                   variant<3, 3, false, 8>(), variant<5, 5, false>(),
+                                   variant<7, 7, false>(),    variant<8, 6, false>(),
+                                   variant<8, 1, false, 8>(), variant<1, 8, false, 8>()};
   // The order of a sum hangs on the variant, so the choice must not hang on the slab.
   constexpr Extent typical{4096, 4096, 1};
   return *std::min_element(variants.begin(), variants.end(), [&](const auto& a, const auto& b) {

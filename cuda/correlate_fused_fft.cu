@@ -182,49 +182,37 @@ __device__ __forceinline__ Offset tile_corner(const Job& job, int part) {
           row / job.down};
 }
 
-template <int Part>
-__device__ __forceinline__ void load_tile(const Job& job, Values& values, Index* edge_rows) {
-  const View<const float>& in = job.in;
-  const Offset corner = tile_corner(job, Part);
-  const Index top = job.window.origin.y + corner.y, z = job.window.origin.z + corner.z;
-  const Index column = edge_index(job.window.origin.x + corner.x + threadIdx.x % side, in.extent.x,
-                                  job.window.border);
-  const bool interior = top >= 0 && top + side <= in.extent.y && z >= 0 && z < in.extent.z;
-  if (interior && column != outside) {
-    const float* next = in.row(top + threadIdx.x / side, z) + column;
-#pragma unroll
-    for (int i = 0; i < held; ++i, next += 4 * in.pitch) part<Part>(values[i]) = __ldg(next);
-  } else {
-#pragma unroll
-    for (int i = 0; i < held; ++i) {
-      const Index row = column == outside ? outside : edge_rows[4 * i + threadIdx.x / side];
-      part<Part>(values[i]) = row == outside ? job.window.fill : __ldg(in.data + row + column);
-    }
-  }
-}
-
 // Scales before the transform, which keeps its sums within float32.
 __device__ __forceinline__ void load(const Job& job, Values& values, float* shared) {
-  auto* const edge_rows = reinterpret_cast<Index*>(shared);
-  if (threadIdx.x < 2 * side) {
-    const Offset corner = tile_corner(job, threadIdx.x / side);
-    edge_rows[threadIdx.x] = row_offset(job.in, job.window.origin.y + corner.y + threadIdx.x % side,
-                                        job.window.origin.z + corner.z, job.window.border);
+  auto* const row_offsets = reinterpret_cast<Index*>(shared);
+  const Offset& origin = job.window.origin;
+  const unsigned x = threadIdx.x % side, y = threadIdx.x / side;
+  if (y < 2) {
+    const Offset corner = tile_corner(job, y);
+    row_offsets[threadIdx.x] =
+        row_byte_offset(job.in, origin.y + corner.y + x, origin.z + corner.z, job.window.border);
   }
   __syncthreads();
-  load_tile<0>(job, values, edge_rows);
-  load_tile<1>(job, values, edge_rows + side);
+  unrolled<2>([&](auto tile) {
+    const Offset corner = tile_corner(job, tile);
+    load_column<held, 4>(
+        job.in, job.window, {origin.x + corner.x + x, origin.y + corner.y + y, origin.z + corner.z},
+        row_offsets + tile * side + y,
+        [&](int i, float value) { part<decltype(tile)::value>(values[i]) = value; });
+  });
   constexpr float scale = 1.0F / (side * side);
   float sum = 0;
 #pragma unroll
-  for (float2& value : values) {
+  for (int i = 0; i < held; ++i) {
+    float2& value = values[i];
     value = {value.x * scale, value.y * scale};
     sum += value.x + value.y;
   }
   if (isfinite(sum)) return;
   *job.met_non_finite = 1;
 #pragma unroll
-  for (float2& value : values) {
+  for (int i = 0; i < held; ++i) {
+    float2& value = values[i];
     value = {isfinite(value.x) ? value.x : 0, isfinite(value.y) ? value.y : 0};
   }
 }
@@ -337,7 +325,7 @@ double fused_fft_ms(Extent kernel, Extent out) {
   if (kernel.x >= side || kernel.y >= side || kernel.z > 1) return INFINITY;
   constexpr Index tiles_at_once = 2 * 132;
   const Index waves = ceil_div(tiles_for(kernel, out).count(), tiles_at_once);
-  return 2 * launch_ms + 0.013 * static_cast<double>(waves);
+  return 0.014 + 0.0145 * static_cast<double>(waves);
 }
 
 }  // namespace gpuimg::cuda

@@ -40,6 +40,18 @@ __device__ __forceinline__ float sum_without_zeros(const float* weights, int tap
   return sum;
 }
 
+template <int Radius>
+__device__ __forceinline__ float4 four_sums(const Line<Radius>& line, const float* values) {
+  float4 sums{};
+#pragma unroll
+  for (int i = 0; i < line.taps; ++i) {
+    const float weight = line.at[i];
+    sums = {fmaf(weight, values[i], sums.x), fmaf(weight, values[i + 1], sums.y),
+            fmaf(weight, values[i + 2], sums.z), fmaf(weight, values[i + 3], sums.w)};
+  }
+  return sums;
+}
+
 // Filters one column straight from global memory, and hands each result to put(row, value). All
 // loads are in flight at once, and a warp's are side by side, so no shared tile is needed. Every
 // thread of the block must call it.
@@ -47,37 +59,25 @@ template <int Radius, class Put>
 __device__ __forceinline__ void filter_column(const Job& job, const Line<Radius>& line, Index x,
                                               Index top, Index z, bool wanted, Put put) {
   constexpr int length = column_height + 2 * Radius;
-  __shared__ Index edge_rows[length];
+  __shared__ alignas(16) Index row_offsets[length];
   const View<const float>& in = job.in;
-  const bool interior = top >= 0 && top + length <= in.extent.y && z >= 0 && z < in.extent.z;
-  if (!interior) {
-    if (threadIdx.x < length) {
-      edge_rows[threadIdx.x] = row_offset(in, top + threadIdx.x, z, job.window.border);
-    }
-    __syncthreads();
+  if (threadIdx.x < length) {
+    row_offsets[threadIdx.x] = row_byte_offset(in, top + threadIdx.x, z, job.window.border);
   }
+  __syncthreads();
   if (!wanted) return;
-  const Index column = edge_index(x, in.extent.x, job.window.border);
   float values[length];
-  if (interior && column != outside) {
-    const float* next = in.row(top, z) + column;
-#pragma unroll
-    for (int i = 0; i < length; ++i, next += in.pitch) values[i] = __ldg(next);
-  } else {
-#pragma unroll
-    for (int i = 0; i < length; ++i) {
-      const Index row = column == outside ? outside : edge_rows[i];
-      values[i] = row == outside ? job.window.fill : __ldg(in.data + row + column);
-    }
-  }
+  load_column<length, 1>(in, job.window, {x, top, z}, row_offsets,
+                         [&](int i, float value) { values[i] = value; });
   NanWatch watch;
 #pragma unroll
-  for (int row = 0; row < column_height; ++row) {
-    float sum = 0;
-#pragma unroll
-    for (int i = 0; i < line.taps; ++i) sum = fmaf(line.at[i], values[row + i], sum);
-    put(row, sum);
-    watch.see(sum);
+  for (int row = 0; row < column_height; row += 4) {
+    const float4 sums = four_sums(line, values + row);
+    put(row, sums.x);
+    put(row + 1, sums.y);
+    put(row + 2, sums.z);
+    put(row + 3, sums.w);
+    watch.see(sums);
   }
   if (!job.has_zeros || !watch.saw_non_finite()) return;
 #pragma unroll 1
@@ -89,7 +89,7 @@ __device__ __forceinline__ void filter_column(const Job& job, const Line<Radius>
 }
 
 template <int Radius>
-__global__ void __launch_bounds__(tile_width)
+__global__ void __launch_bounds__(tile_width, Radius <= 12 ? 3 : 2)
     columns_kernel(const __grid_constant__ Job job, const __grid_constant__ Line<Radius> line) {
   const Offset block = job.grid.block();
   const Index x = block.x * tile_width + threadIdx.x, y = block.y * column_height;
@@ -140,16 +140,9 @@ __global__ void __launch_bounds__(plane_threads<Radius>, Radius <= 8 ? 3 : 2)
     NanWatch watch;
 #pragma unroll
     for (int first = 0; first < outputs; first += 4) {
-      float sums[4] = {};
-#pragma unroll
-      for (int i = 0; i < along_x.taps; ++i) {
-#pragma unroll
-        for (int j = 0; j < 4; ++j) sums[j] = fmaf(along_x.at[i], values[first + i + j], sums[j]);
-      }
-      if (x + first < width) {
-        *reinterpret_cast<float4*>(out + first) = {sums[0], sums[1], sums[2], sums[3]};
-      }
-      watch.see((sums[0] + sums[1]) + (sums[2] + sums[3]));
+      const float4 sums = four_sums(along_x, values + first);
+      if (x + first < width) *reinterpret_cast<float4*>(out + first) = sums;
+      watch.see(sums);
     }
     if (!job.has_zeros || !watch.saw_non_finite()) continue;
 #pragma unroll 1
@@ -263,7 +256,7 @@ std::unique_ptr<Correlator> make_separable(Device& device, const Factors& factor
 double separable_ms(Extent kernel, Extent out) {
   const Index across = std::max(kernel.x, kernel.y);
   const double planes = is_compiled(across)
-                            ? pass_ms(across, out, 0.09)
+                            ? pass_ms(across, out, 0.105)
                             : direct_ms({1, kernel.y, 1}, out) + direct_ms({kernel.x, 1, 1}, out);
   if (kernel.z == 1) return planes;
   const Extent swapped{out.x, out.z, out.y};

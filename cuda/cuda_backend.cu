@@ -44,14 +44,20 @@ class CudaBackend final : public Backend {
     cuda::combine(device_, how, source, target);
   }
 
-  double time_ms(const std::function<void()>& work) override {
-    GPUIMG_CUDA_CHECK(cudaEventRecord(start_.get(), device_.stream()));
-    work();
-    GPUIMG_CUDA_CHECK(cudaEventRecord(stop_.get(), device_.stream()));
-    GPUIMG_CUDA_CHECK(cudaEventSynchronize(stop_.get()));
-    float ms = 0;
-    GPUIMG_CUDA_CHECK(cudaEventElapsedTime(&ms, start_.get(), stop_.get()));
-    return ms;
+  std::vector<double> time_runs(int runs, const std::function<void()>& work) override {
+    while (std::ssize(events_) <= runs) events_.push_back(make_event());
+    for (int i = 0; i <= runs; ++i) {
+      GPUIMG_CUDA_CHECK(cudaEventRecord(events_[i].get(), device_.stream()));
+      if (i < runs) work();
+    }
+    device_.wait();
+    std::vector<double> times;
+    for (int i = 0; i < runs; ++i) {
+      float ms = 0;
+      GPUIMG_CUDA_CHECK(cudaEventElapsedTime(&ms, events_[i].get(), events_[i + 1].get()));
+      times.push_back(ms);
+    }
+    return times;
   }
 
   CorrelationPrimitives& correlation() override { return correlation_; }
@@ -64,7 +70,7 @@ class CudaBackend final : public Backend {
 
   Device device_;
   MemoryPool host_memory_;
-  Event start_ = make_event(), stop_ = make_event();
+  std::vector<Event> events_;
   FftPlans plans_{device_};
   CudaCorrelation correlation_{device_, plans_};
 };

@@ -248,7 +248,7 @@ TEST_CASE_METHOD(Files, "volumes of every type come back unchanged", "[io]") {
       ImageInfo info = flat(channels, type, {13, 7, 4});
       check_round_trip("a.TIF", info);
       info.frames = 3;
-      if (type != f16) check_round_trip("a.Vol", info);
+      check_round_trip("a.Vol", info);
     }
   }
   check_round_trip("several-strips.tif", flat(1, f64, {1000, 300}));
@@ -547,7 +547,7 @@ TEST_CASE("names and types are matched to formats", "[io]") {
   CHECK(stem_of("x/a.b.ome.tif") == "a.b");
   CHECK(stem_of("a.csv") == "a");
   CHECK(nearest_writable_type("a.tif", i16) == i16);
-  CHECK(nearest_writable_type("a.vol", f16) == f32);
+  CHECK(nearest_writable_type("a.pfm", f16) == f32);
   CHECK(nearest_writable_type("a.exr", u8) == f16);
   CHECK(nearest_writable_type("a.exr", f64) == f32);
   CHECK(nearest_writable_type("a.png", f32) == u16);

@@ -6,6 +6,7 @@ add_library(gpuimg_cpu STATIC
   correlate.cpp
   correlate_fft.cpp
   cpu_backend.cpp
+  line_filter.cpp
   parallel.cpp
   real_fft.cpp
   weighted_sum.cpp)

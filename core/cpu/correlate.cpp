@@ -1,108 +1,107 @@
 #include "core/cpu/correlate.hpp"
 
 #include "core/cpu/extend_row.hpp"
+#include "core/cpu/line_filter.hpp"
 #include "core/cpu/parallel.hpp"
-#include "core/cpu/weighted_sum.hpp"
+#include "core/image/host_memory.hpp"
 
 namespace gpuimg {
 namespace {
 
-// The non-zero taps of a kernel, so that zeros cost nothing and spread no NaN.
-struct SparseTaps {
-  std::vector<float> weights;
-  std::vector<Index> places;
-
-  explicit SparseTaps(const std::vector<float>& dense) {
-    for (Index i = 0; i < std::ssize(dense); ++i) {
-      if (dense[i] == 0) continue;
-      weights.push_back(dense[i]);
-      places.push_back(i);
-    }
-  }
-};
+constexpr Index group = LineFilter::most_outputs;  // Rows that are made together.
 
 // The last few extended rows, so that each is made once while the filter moves down a band.
 class RowRing {
  public:
   RowRing(Index rows, Index width)
-      : rows_(rows), pitch_(round_up(width, 16) + 16), values_(rows * pitch_) {}
-  float* operator[](Index row) { return values_.data() + row % rows_ * pitch_; }
+      : rows_(rows),
+        pitch_(round_up(width, 16) + 16),
+        values_(allocate_host(rows * pitch_ * Index{sizeof(float)})) {}
+  float* operator[](Index row) {
+    return reinterpret_cast<float*>(values_.get()) + row % rows_ * pitch_;
+  }
 
  private:
   Index rows_;
   Index pitch_;  // No power of two, or the rows would fight for the same cache sets.
-  std::vector<float> values_;
+  HostMemory values_;
 };
 
 // The output in blocks of a few hundred rows, which repeat little of each other's halo.
 class Blocks {
  public:
   struct Block {
-    Range x, y;
-    Index z;
+    Range x, y, z;
   };
 
-  Blocks(Extent out, Index width, Index halo_rows) : out_(out), width_(width) {
-    const Index wanted = ceil_div(Index{4} * thread_count(), out.z * ceil_div(out.x, width));
+  Blocks(Extent out, Index width, Index depth, Index halo_rows)
+      : out_(out), width_(width), depth_(depth) {
+    const Index wanted =
+        ceil_div(Index{4} * thread_count(), ceil_div(out.z, depth) * ceil_div(out.x, width));
     const Index height = std::clamp(ceil_div(out.y, wanted), std::max<Index>(halo_rows, 8),
                                     std::max<Index>(16 * halo_rows, 256));
-    height_ = ceil_div(out.y, ceil_div(out.y, height));
+    height_ = round_up(ceil_div(out.y, ceil_div(out.y, height)), group);
   }
 
   // Neighbours along z come one after the other, since they read the same rows.
   template <class Work>
   void for_each(Index taps, Work work) const {
-    const Index across = ceil_div(out_.x, width_);
-    const Index count = across * ceil_div(out_.y, height_) * out_.z;
-    parallel_ranges(count, std::min(width_, out_.x) * height_ * ceil_div(taps, 8), [&](Range part) {
+    const Index across = ceil_div(out_.x, width_), layers = ceil_div(out_.z, depth_);
+    const Index cost = std::min(width_, out_.x) * height_ * ceil_div(taps, 8);
+    const auto stretch = [](Index index, Index length, Index end) {
+      return Range{index * length, std::min((index + 1) * length, end)};
+    };
+    parallel_ranges(across * ceil_div(out_.y, height_) * layers, cost, [&](Range part) {
       for (Index i = part.begin; i < part.end; ++i) {
-        const Index x = i / out_.z % across * width_, y = i / out_.z / across * height_;
-        work(Block{
-            {x, std::min(x + width_, out_.x)}, {y, std::min(y + height_, out_.y)}, i % out_.z});
+        work(Block{stretch(i / layers % across, width_, out_.x),
+                   stretch(i / layers / across, height_, out_.y),
+                   stretch(i % layers, depth_, out_.z)});
       }
     });
   }
 
  private:
   Extent out_;
-  Index width_, height_;
+  Index width_, depth_, height_;
 };
+
+// Moves down `height` output rows. Calls make_line(i) once for each input row just before it is
+// needed, and make_rows(top, count) for each group of outputs.
+template <class MakeLine, class MakeRows>
+void march(Index height, Index kernel_height, MakeLine make_line, MakeRows make_rows) {
+  for (Index top = 0, line = 0; top < height; top += group) {
+    const Index count = std::min(group, height - top);
+    for (; line < top + count + kernel_height - 1; ++line) make_line(line);
+    make_rows(top, count);
+  }
+}
 
 class Direct final : public Correlator {
  public:
   explicit Direct(const Taps& taps)
-      : kernel_(taps.extent),
-        taps_(taps.weights),
-        // Long rows stream best from memory; a tall kernel wants its ring in the first-level cache.
-        strip_(kernel_.rows() <= 5 ? 4096 : 512) {
-    for (const Index place : taps_.places) {
-      offsets_.push_back({place % kernel_.x, place / kernel_.x, 0});
-    }
-  }
+      : kernel_(taps.extent), filter_(taps), strip_(kernel_.rows() <= 17 ? 4128 : 528) {}
 
   void run(View<const float> in, const Window& window, View<float> out) override {
-    Blocks(out.extent, strip_, kernel_.y).for_each(kernel_.voxels(), [&](const auto& block) {
+    Blocks(out.extent, strip_, 1, kernel_.y).for_each(kernel_.voxels(), [&](const auto& block) {
       const Index width = block.x.size() + kernel_.x - 1;
-      RowRing ring(kernel_.rows(), width);
-      const auto slot = [&](Index y, Index z) { return ring[y * kernel_.z + z]; };
-      std::vector<const float*> lines(kernel_.rows()), rows(offsets_.size());
-      for (Index y = 0; y < block.y.size() + kernel_.y - 1; ++y) {
+      RowRing ring((kernel_.y + group - 1) * kernel_.z, width);
+      std::vector<const float*> lines, rows;
+      const auto extend = [&](Index y) {
         for (Index z = 0; z < kernel_.z; ++z) {
           const float* row = extended_row(in, window.origin.y + block.y.begin + y,
-                                          window.origin.z + block.z + z, window.border);
-          extend_row(row, in.extent.x, window, window.origin.x + block.x.begin, width, slot(y, z));
+                                          window.origin.z + block.z.begin + z, window.border);
+          float* line = ring[y * kernel_.z + z];
+          extend_row(row, in.extent.x, window, window.origin.x + block.x.begin, width, line);
+          lines.push_back(line);
         }
-        const Index top = y - (kernel_.y - 1);
-        if (top < 0) continue;
-        for (Index z = 0; z < kernel_.z; ++z) {
-          for (Index j = 0; j < kernel_.y; ++j) lines[z * kernel_.y + j] = slot(top + j, z);
+      };
+      march(block.y.size(), kernel_.y, extend, [&](Index top, Index count) {
+        std::array<float*, group> outs{};
+        for (Index k = 0; k < count; ++k) {
+          outs[k] = out.row(block.y.begin + top + k, block.z.begin) + block.x.begin;
         }
-        for (std::size_t i = 0; i < rows.size(); ++i) {
-          rows[i] = lines[offsets_[i].y] + offsets_[i].x;
-        }
-        weighted_sum(taps_.weights, rows.data(), block.x.size(),
-                     out.row(block.y.begin + top, block.z) + block.x.begin);
-      }
+        filter_.apply(&lines[top * kernel_.z], block.x.size(), std::span(outs).first(count), rows);
+      });
     });
   }
 
@@ -110,71 +109,74 @@ class Direct final : public Correlator {
 
  private:
   Extent kernel_;
-  SparseTaps taps_;
-  Index strip_;
-  std::vector<Offset> offsets_;  // Of each tap: x, and its row of the kernel as y.
+  LineFilter filter_;
+  Index strip_;  // Long rows stream best from memory; a deep kernel wants its ring near the core.
 };
 
-// z, then y, then x, a row at a time: nothing between the passes leaves the cache.
+// z, then y, then x, a few rows at a time: nothing between the passes leaves the cache.
 class Separable final : public Correlator {
  public:
   explicit Separable(const Factors& factors)
       : factors_(factors),
         kernel_(extent_of(factors)),
-        x_(factors[0]),
-        y_(factors[1]),
-        z_(factors[2]) {}
+        x_({{kernel_.x, 1, 1}, factors[0]}),
+        y_({{1, kernel_.y, 1}, factors[1]}),
+        z_({{1, kernel_.z, 1}, factors[2]}) {}
 
   void run(View<const float> in, const Window& window, View<float> out) override {
     const Index width = in.extent.x;
-    Window after_z = window;
-    after_z.fill = filtered_fill(window.fill, factors_[2]);
-    Window after_y = window;
-    after_y.fill = filtered_fill(after_z.fill, factors_[1]);
-    const std::vector<float> fill(width, window.fill), fill_after_z(width, after_z.fill);
+    const std::vector<float> fill(width, window.fill);
+    const std::vector<float> fill_after_z(width, filtered_fill(window.fill, factors_[2]));
+    const Window after_y{window.origin, window.border, filtered_fill(fill_after_z[0], factors_[1])};
+    const bool deep = kernel_.z > 1;
 
-    const Index taps = kernel_.x + kernel_.y + kernel_.z;
-    Blocks(out.extent, out.extent.x, kernel_.z > 1 ? kernel_.y : 1)
-        .for_each(taps, [&](const auto& block) {
-          RowRing ring(kernel_.z > 1 ? kernel_.y : 0, width);
-          std::vector<float> summed(width), extended(out.extent.x + kernel_.x - 1);
-          std::vector<const float*> rows(taps), lines(block.y.size() + kernel_.y - 1);
+    const Blocks blocks(out.extent, out.extent.x, deep ? group : 1, deep ? kernel_.y : 1);
+    blocks.for_each(kernel_.x + kernel_.y + kernel_.z, [&](const auto& block) {
+      const Index depth = block.z.size(), extended_width = out.extent.x + kernel_.x - 1;
+      RowRing ring(deep ? (kernel_.y + group - 1) * depth : 0, width), summed(group, width);
+      RowRing extended(1, extended_width);
+      std::vector<const float*> planes(kernel_.z + depth - 1), rows;
+      std::array<std::vector<const float*>, group> lines;  // For each of the block's planes.
 
-          const auto sum_along_z = [&](Index line) -> const float* {
-            const Index y = window.origin.y + block.y.begin + line, z = window.origin.z + block.z;
-            if (border_index(y, in.extent.y, window.border) == outside) return fill_after_z.data();
-            for (std::size_t i = 0; i < z_.places.size(); ++i) {
-              const float* row = extended_row(in, y, z + z_.places[i], window.border);
-              rows[i] = row != nullptr ? row : fill.data();
-            }
-            if (kernel_.z == 1) return rows[0];
-            weighted_sum(z_.weights, rows.data(), width, ring[line]);
-            return ring[line];
-          };
-
-          for (Index line = 0; line < std::ssize(lines); ++line) {
-            lines[line] = sum_along_z(line);
-            const Index top = line - (kernel_.y - 1);
-            if (top < 0) continue;
-            for (std::size_t i = 0; i < y_.places.size(); ++i) rows[i] = lines[top + y_.places[i]];
-            weighted_sum(y_.weights, rows.data(), width, summed.data());
-            extend_row(summed.data(), width, after_y, window.origin.x, std::ssize(extended),
-                       extended.data());
-            for (std::size_t i = 0; i < x_.places.size(); ++i) rows[i] = &extended[x_.places[i]];
-            weighted_sum(x_.weights, rows.data(), out.extent.x,
-                         out.row(block.y.begin + top, block.z));
+      const auto along_z = [&](Index line) {
+        const Index y = window.origin.y + block.y.begin + line;
+        const bool is_fill = border_index(y, in.extent.y, window.border) == outside;
+        for (Index z = 0; z < std::ssize(planes); ++z) {
+          const float* row =
+              extended_row(in, y, window.origin.z + block.z.begin + z, window.border);
+          planes[z] = row != nullptr ? row : fill.data();
+        }
+        if (!deep) return lines[0].push_back(planes[0]);
+        std::array<float*, group> outs{};
+        for (Index z = 0; z < depth; ++z) {
+          outs[z] = ring[line * depth + z];
+          lines[z].push_back(is_fill ? fill_after_z.data() : outs[z]);
+        }
+        if (!is_fill) z_.apply(planes.data(), width, std::span(outs).first(depth), rows);
+      };
+      const std::array sums{summed[0], summed[1], summed[2], summed[3]};
+      float* const line = extended[0];
+      march(block.y.size(), kernel_.y, along_z, [&](Index top, Index count) {
+        for (Index z = 0; z < depth; ++z) {
+          y_.apply(&lines[z][top], width, std::span(sums).first(count), rows);
+          for (Index k = 0; k < count; ++k) {
+            extend_row(sums[k], width, after_y, window.origin.x, extended_width, line);
+            x_.apply(&line, out.extent.x,
+                     std::array{out.row(block.y.begin + top + k, block.z.begin + z)}, rows);
           }
-        });
+        }
+      });
+    });
   }
 
   Index work_bytes(Extent in, Extent /*out*/) const override {
-    return kernel_.z > 1 ? thread_count() * volume_bytes({in.x, kernel_.y, 1}) : 0;
+    return kernel_.z > 1 ? thread_count() * volume_bytes({in.x, kernel_.y + group, group}) : 0;
   }
 
  private:
   Factors factors_;
   Extent kernel_;
-  SparseTaps x_, y_, z_;
+  LineFilter x_, y_, z_;
 };
 
 double milliseconds(Extent out, double nanoseconds_each) {
@@ -192,13 +194,15 @@ std::unique_ptr<Correlator> CpuCorrelation::make_separable(const Factors& factor
 }
 
 double CpuCorrelation::direct_ms(Extent kernel, Extent out) const {
-  return milliseconds(
-      out, 0.4 + 0.1 * static_cast<double>(kernel.z) + 0.03 * static_cast<double>(kernel.voxels()));
+  const bool shares_loads = kernel.y > 1 && kernel.voxels() <= Index{taps_per_part};
+  const double per_tap = shares_loads ? 0.033 : kernel.z > 1 ? 0.08 : 0.055;
+  return milliseconds(out, 0.4 + 0.4 * static_cast<double>(kernel.z) +
+                               per_tap * static_cast<double>(kernel.voxels()));
 }
 
 double CpuCorrelation::separable_ms(Extent kernel, Extent out) const {
-  return milliseconds(out, 0.5 + 0.03 * static_cast<double>(kernel.x) +
-                               0.05 * static_cast<double>(kernel.y + kernel.z - 1));
+  return milliseconds(out, 1 + 0.055 * static_cast<double>(kernel.x + kernel.y) +
+                               0.1 * static_cast<double>(kernel.z - 1));
 }
 
 }  // namespace gpuimg

@@ -15,8 +15,7 @@ namespace {
 // Transforms slow down once a tile and its spectrum outgrow the second-level cache.
 double nanoseconds_per_voxel(Index tile_voxels) {
   const double stages = std::log2(static_cast<double>(tile_voxels));
-  return 1.5 + 0.25 * stages + 1.0 * std::max(stages - 16, 0.0) +
-         500 / static_cast<double>(tile_voxels);
+  return 2 + 0.4 * stages + 2 * std::max(stages - 15, 0.0) + 500 / static_cast<double>(tile_voxels);
 }
 
 struct Scratch {

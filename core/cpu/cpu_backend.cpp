@@ -48,7 +48,11 @@ class CpuBackend final : public Backend {
     });
   }
 
-  double time_ms(const std::function<void()>& work) override { return elapsed_ms(work); }
+  std::vector<double> time_runs(int runs, const std::function<void()>& work) override {
+    std::vector<double> times(runs);
+    for (double& time : times) time = elapsed_ms(work);
+    return times;
+  }
 
   CorrelationPrimitives& correlation() override { return correlation_; }
 

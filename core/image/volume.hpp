@@ -14,8 +14,7 @@ struct Volume {
 inline Volume make_volume(MemoryPool& pool, Extent extent) {
   Buffer buffer = pool.allocate(volume_bytes(extent));
   auto* data = reinterpret_cast<float*>(buffer.get());
-  const Index pitch = pitch_for(extent.x);
-  return {std::move(buffer), {data, extent, pitch, pitch * extent.y}};
+  return {std::move(buffer), {data, extent, pitch_for(extent.x), plane_for(extent)}};
 }
 
 }  // namespace gpuimg

@@ -40,8 +40,10 @@ class Backend {
 
   virtual void combine(Combine how, View<const float> source, View<float> target) = 0;
 
-  // Runs `work`, waits for all that it started, and returns the milliseconds that took.
-  virtual double time_ms(const std::function<void()>& work) = 0;
+  // Runs `work` several times on end, waits for all that it started, and returns the milliseconds
+  // that each run took.
+  virtual std::vector<double> time_runs(int runs, const std::function<void()>& work) = 0;
+  double time_ms(const std::function<void()>& work) { return time_runs(1, work).front(); }
 
   virtual CorrelationPrimitives& correlation() = 0;
 };

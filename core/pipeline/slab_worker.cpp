@@ -71,8 +71,7 @@ Volume SlabWorker::compute(const Placement& place, const Pixels& in, Index chann
 double SlabWorker::time_run(const std::function<void()>& run) {
   const double first = backend_.time_ms(run);
   if (repeat_ == 0) return first;
-  std::vector<double> times(repeat_);
-  for (double& time : times) time = backend_.time_ms(run);
+  std::vector<double> times = backend_.time_runs(repeat_, run);
   std::sort(times.begin(), times.end());
   return (times[(repeat_ - 1) / 2] + times[repeat_ / 2]) / 2;
 }
