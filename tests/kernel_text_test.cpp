@@ -29,7 +29,8 @@ TEST_CASE("a kernel file that is broken or ambiguous is refused") {
   const std::string text =
       GENERATE("", "\n# nothing\n", "only words", "1 2 3\n4 5\n", "1,,3\n4,5,6", "l 2 1\n2 4 2",
                "1 2 1\n2 x 2", "1 nan 1", "1 1e999 1", "0,25 0,5 0,25", "0,25\n0,5\n0,25",
-               "0,1,2\n1,2,1\n2,4,2\n1,2,1", "1 2 1; 2 4 2", "1.000,5;2");
+               "0,1,2\n1,2,1\n2,4,2\n1,2,1", "1 2 1; 2 4 2", "1.000,5;2", "1,2,1\n#N/A,4,2\n1,2,1",
+               "#REF!\n1\n2", ",a,b\n0,1,2\n1,2,4", "0,25\n1,5\n0,25", "[[[1 2]]\n\n [[3 4]]]");
   CAPTURE(text);
   CHECK_THROWS_AS(parse(text), UsageError);
 }

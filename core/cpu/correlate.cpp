@@ -82,32 +82,51 @@ class Direct final : public Correlator {
       : kernel_(taps.extent), filter_(taps), strip_(kernel_.rows() <= 17 ? 4128 : 528) {}
 
   void run(View<const float> in, const Window& window, View<float> out) override {
+    // Columns whose taps all lie inside are read in place. The edges are wide enough for vectors.
+    constexpr Index edge = 48;
+    const Index begin = std::max<Index>(-window.origin.x, edge);
+    const Index end = std::min(in.extent.x - kernel_.x + 1 - window.origin.x, out.extent.x - edge);
     Blocks(out.extent, strip_, 1, kernel_.y).for_each(kernel_.voxels(), [&](const auto& block) {
-      const Index width = block.x.size() + kernel_.x - 1;
-      RowRing ring((kernel_.y + group - 1) * kernel_.z, width);
-      std::vector<const float*> lines, rows;
-      const auto extend = [&](Index y) {
-        for (Index z = 0; z < kernel_.z; ++z) {
-          const float* row = extended_row(in, window.origin.y + block.y.begin + y,
-                                          window.origin.z + block.z.begin + z, window.border);
-          float* line = ring[y * kernel_.z + z];
-          extend_row(row, in.extent.x, window, window.origin.x + block.x.begin, width, line);
-          lines.push_back(line);
-        }
-      };
-      march(block.y.size(), kernel_.y, extend, [&](Index top, Index count) {
-        std::array<float*, group> outs{};
-        for (Index k = 0; k < count; ++k) {
-          outs[k] = out.row(block.y.begin + top + k, block.z.begin) + block.x.begin;
-        }
-        filter_.apply(&lines[top * kernel_.z], block.x.size(), std::span(outs).first(count), rows);
-      });
+      const Range inside{std::max(begin, block.x.begin), std::min(end, block.x.end)};
+      if (inside.size() < edge) return filter(in, window, block, out);
+      for (const Range x :
+           {Range{block.x.begin, inside.begin}, inside, Range{inside.end, block.x.end}}) {
+        if (x.size() > 0) filter(in, window, {x, block.y, block.z}, out);
+      }
     });
   }
 
   Index work_bytes(Extent /*in*/, Extent /*out*/) const override { return 0; }
 
  private:
+  void filter(View<const float> in, const Window& window, const Blocks::Block& block,
+              View<float> out) const {
+    const Index first = window.origin.x + block.x.begin, width = block.x.size() + kernel_.x - 1;
+    const bool in_place = first >= 0 && first + width <= in.extent.x;
+    RowRing ring((kernel_.y + group - 1) * kernel_.z, width);
+    std::vector<const float*> lines, rows;
+    const auto extend = [&](Index y) {
+      for (Index z = 0; z < kernel_.z; ++z) {
+        const float* row = extended_row(in, window.origin.y + block.y.begin + y,
+                                        window.origin.z + block.z.begin + z, window.border);
+        if (in_place && row != nullptr) {
+          lines.push_back(row + first);
+          continue;
+        }
+        float* line = ring[y * kernel_.z + z];
+        extend_row(row, in.extent.x, window, first, width, line);
+        lines.push_back(line);
+      }
+    };
+    march(block.y.size(), kernel_.y, extend, [&](Index top, Index count) {
+      std::array<float*, group> outs{};
+      for (Index k = 0; k < count; ++k) {
+        outs[k] = out.row(block.y.begin + top + k, block.z.begin) + block.x.begin;
+      }
+      filter_.apply(&lines[top * kernel_.z], block.x.size(), std::span(outs).first(count), rows);
+    });
+  }
+
   Extent kernel_;
   LineFilter filter_;
   Index strip_;  // Long rows stream best from memory; a deep kernel wants its ring near the core.

@@ -32,7 +32,7 @@ fs::path StagedFiles::stage(const fs::path& target) {
     throw Error("it exists and is no ordinary file; choose another name");
   }
   // Not made from the target's name, which may already be as long as a name can be.
-  const fs::path temporary =
+  fs::path temporary =
       folder / fmt::format(".gpuimg-{}-{:08x}.part", getpid(), std::random_device{}());
   if (!std::ofstream(temporary)) throw unwritable(std::strerror(errno));
   files_.push_back({temporary, target});

@@ -43,12 +43,21 @@ std::vector<std::string> split_fields(std::string_view line) {
   return fields;
 }
 
+// A spreadsheet's error cell starts like a comment, and must not take its row with it.
+std::string_view without_comment(std::string_view line) {
+  const auto mark = std::min(line.find('#'), line.size());
+  for (const char* error : {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}) {
+    if (line.substr(mark).starts_with(error)) return line;
+  }
+  return line.substr(0, mark);
+}
+
 std::vector<Row> split_rows(std::string_view text) {
   std::vector<Row> rows;
   std::size_t number = 0;
   for (auto line : split(text, "\n")) {
     ++number;
-    line = line.substr(0, line.find('#'));
+    line = without_comment(line);
     if (auto fields = split_fields(line); !fields.empty()) {
       rows.push_back({number, trim(line), std::move(fields)});
     }
@@ -64,6 +73,7 @@ bool is_title(const Row& row, std::size_t width) {
   });
   const bool has_numbers = std::any_of(row.fields.begin(), row.fields.end(), is_number);
   const bool starts_with_number = is_number(row.fields.front());
+  if (contains(row.text, "#")) return false;  // An error cell.
   return words > 0 && (!has_numbers || (row.fields.size() != width && !starts_with_number));
 }
 
@@ -77,12 +87,34 @@ void drop_empty_first_columns(std::vector<Row>& rows) {
   for (Row& row : rows) row.fields.erase(row.fields.begin(), row.fields.begin() + empty);
 }
 
-void refuse_ambiguous(const std::vector<Row>& rows) {
-  const auto is_decimal_comma = [](const Row& row) {
-    const auto text = trim(row.text, "-\"");
-    return text.starts_with("0,") && text.find_first_not_of("0123456789", 2) == std::string::npos;
-  };
-  if (std::all_of(rows.begin(), rows.end(), is_decimal_comma)) {
+// One column with decimal commas looks like two of whole numbers.
+bool may_be_decimal_commas(const std::vector<Row>& rows) {
+  std::size_t below_one = 0;
+  bool has_fraction = false;
+  for (const Row& row : rows) {
+    const auto parts = split(trim(row.text, "-\""), ",");
+    if (parts.size() != 2 || !parse_number<unsigned>(parts[0]) || !parse_number<Index>(parts[1])) {
+      return false;
+    }
+    below_one += parts[0] == "0" ? 1 : 0;
+    has_fraction |= parts[1].size() > 1 && (parts[0] == "0" || parts[1].front() == '0');
+  }
+  return has_fraction || below_one == rows.size();
+}
+
+bool first_column_counts_rows(const std::vector<Row>& rows) {
+  const std::size_t start = rows.front().fields.front() == "1" ? 1 : 0;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (rows[i].fields.front() != std::to_string(start + i)) return false;
+  }
+  return rows.size() > 1;
+}
+
+void refuse_ambiguous(const std::vector<Row>& rows, bool has_title) {
+  if (has_title && first_column_counts_rows(rows)) {
+    throw UsageError("the first column may be row numbers; save without them, or without a title");
+  }
+  if (may_be_decimal_commas(rows)) {
     throw UsageError(fmt::format(
         "\"{}\" may be one number or two; use a decimal point, or a space between columns",
         rows.front().text));
@@ -123,6 +155,9 @@ Kernel to_kernel(std::vector<Row> rows, std::string_view row_noun) {
 
 // Takes out what editors and array printers put around the numbers.
 std::string plain(std::string text) {
+  if (text.find("[[[") != std::string::npos) {
+    throw UsageError("text holds a 2-D kernel at most; save a 3-D one as .npy");
+  }
   constexpr std::array<std::array<std::string_view, 2>, 9> swaps{{{"\uFEFF", ""},
                                                                   {"\u00A0", " "},
                                                                   {"\u2212", "-"},
@@ -148,13 +183,15 @@ Kernel parse_kernel_file(std::string text, const Warn& warn) {
   const auto numbers = std::find_if(rows.begin(), rows.end(), [&](const Row& row) {
     return !is_title(row, rows.back().fields.size());
   });
-  if (numbers != rows.begin() && numbers != rows.end()) {
-    warn(fmt::format("the kernel starts at line {}; the text above is taken as a title",
-                     numbers->number));
-  }
+  const bool has_title = numbers != rows.begin();
   rows.erase(rows.begin(), numbers);
-  if (!rows.empty()) refuse_ambiguous(rows);
-  return to_kernel(std::move(rows), "line");
+  if (!rows.empty()) refuse_ambiguous(rows, has_title);
+  Kernel kernel = to_kernel(rows, "line");
+  if (has_title) {
+    warn(fmt::format("the kernel starts at line {}; the text above is taken as a title",
+                     rows.front().number));
+  }
+  return kernel;
 }
 
 Kernel parse_inline_kernel(std::string text) {

@@ -30,7 +30,8 @@ std::string extension_from(const std::string& format) {
 
 std::vector<Job> list_jobs(const BatchOptions& options, const FoundInputs& found) {
   const bool several = found.from_folders || options.inputs.size() > 1;
-  const PathPattern output(options.output, extension_from(options.format), several);
+  const std::string extension = extension_from(options.format);
+  const PathPattern output(options.output, extension, several);
   std::optional<PathPattern> preview;
   if (!options.preview.empty()) preview.emplace(options.preview, ".png", several);
 
@@ -46,6 +47,10 @@ std::vector<Job> list_jobs(const BatchOptions& options, const FoundInputs& found
     const std::string name = std::filesystem::path(file.path).filename();
     if (job.output == options.output || !job.output.ends_with(name)) {
       require_writable_format("-o", job.output);
+    }
+    if (!extension.empty() && !job.output.ends_with(extension)) {
+      throw UsageError(fmt::format("-o {} and --format {} disagree; leave --format out",
+                                   options.output, options.format));
     }
     guard.add_output(job.output, file.path);
     if (preview) {

@@ -19,7 +19,8 @@ class FolderWalk {
   void add(const fs::path& folder, const fs::path& relative) {
     std::error_code error;
     // A link back to an enclosing folder would never end.
-    if (!entered_.insert(fs::canonical(folder, error)).second) return;
+    const std::string real = fs::canonical(folder, error);
+    if (!enclosing_.insert(real).second) return;
     std::vector<std::pair<std::string, bool>> entries;
     for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
          entry.increment(error)) {
@@ -42,6 +43,7 @@ class FolderWalk {
         found_.files.push_back({path, relative.string()});
       }
     }
+    enclosing_.erase(real);
   }
 
   std::vector<std::string> others;
@@ -57,7 +59,7 @@ class FolderWalk {
   bool recursive_;
   const std::vector<std::string>& outputs_;
   FoundInputs& found_;
-  std::unordered_set<std::string> entered_;
+  std::unordered_set<std::string> enclosing_;
 };
 
 std::string key_of(const fs::path& path) { return path.lexically_normal(); }

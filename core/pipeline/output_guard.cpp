@@ -24,14 +24,15 @@ void OutputGuard::add_output(const fs::path& path, const std::string& source) {
     const std::string place = resolved(file);
     if (struct stat status{};
         stat(place.c_str(), &status) == 0 && inputs_.contains({status.st_dev, status.st_ino})) {
-      throw UsageError(
-          fmt::format("{}: this output would replace an input; write to another name or folder",
-                      file.string()));
+      throw UsageError(fmt::format(
+          "{}: this output would replace an input; write to another name or folder, or keep "
+          "earlier results out of the inputs",
+          file.string()));
     }
     if (const auto [entry, is_new] = sources_.emplace(place, source); !is_new) {
       throw UsageError(fmt::format(
-          "{}: both {} and {} would be written here; give a folder, or a pattern with {{stem}}, "
-          "{{name}} or {{dir}}",
+          "{}: both {} and {} would be written here; give a folder or a pattern with {{name}}, or "
+          "name the inputs' common folder with -r",
           file.string(), entry->second, source));
     }
   }

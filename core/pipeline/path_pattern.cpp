@@ -10,12 +10,22 @@ namespace gpuimg {
 namespace fs = std::filesystem;
 namespace {
 
+// Without the root or "..", which would lead out of the output folder.
+fs::path downwards_only(const fs::path& folder) {
+  fs::path kept;
+  for (const fs::path& part : folder.lexically_normal().relative_path()) {
+    if (part != "..") kept /= part;
+  }
+  return kept;
+}
+
 // In one pass, so that braces in a file's name stay text. Other braces are part of the path.
 std::string expand(std::string_view pattern, const InputFile& input) {
   const fs::path source = input.path;
   // At the start {dir} leads to the input's own folder; further on it mirrors the input tree.
-  const fs::path folder = pattern.starts_with("{dir}") || !input.folder ? source.parent_path()
-                                                                        : fs::path(*input.folder);
+  const fs::path folder = pattern.starts_with("{dir}") ? source.parent_path()
+                          : input.folder               ? fs::path(*input.folder)
+                                                       : downwards_only(source.parent_path());
   const std::array<std::pair<std::string_view, std::string>, 3> fields{
       {{"{stem}", stem_of(source)},
        {"{name}", source.filename().string()},

@@ -76,3 +76,20 @@ def test_failed_input_does_not_stop_the_rest(gpuimg, backend):
     (failed,) = (item for item in report["items"] if item["status"] != "ok")
     assert failed["input"] == "in/aa.npy"
     assert failed["error"]
+
+
+def test_dir_never_leads_out_of_the_output_folder(gpuimg, tmp_path):
+    (tmp_path / "raw").mkdir()
+    np.save(tmp_path / "raw/a.npy", np.ones((2, 2), np.uint8))
+    gpuimg(f"convert ../{tmp_path.name}/raw/a.npy -o out/{{dir}}/{{stem}}.tif")
+    assert (tmp_path / "out" / tmp_path.name / "raw/a.tif").exists()
+
+
+def test_a_link_hides_no_folder_and_a_loop_ends(gpuimg, tmp_path):
+    (tmp_path / "in/real").mkdir(parents=True)
+    np.save(tmp_path / "in/real/a.npy", np.ones((2, 2), np.uint8))
+    (tmp_path / "in/latest").symlink_to("real")
+    (tmp_path / "in/real/loop").symlink_to("..")
+    gpuimg("convert in -r -o out/")
+    written = {str(path.relative_to(tmp_path / "out")) for path in tmp_path.glob("out/**/*.npy")}
+    assert written == {"latest/a.npy", "real/a.npy"}
