@@ -1,14 +1,14 @@
 #include "core/io/tiff/handle.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <array>
-#include <cerrno>
 #include <memory>
 #include <utility>
 
-#include "core/io/file.hpp"
 #include "core/io/header_text.hpp"
+#include "core/text.hpp"
 
 namespace gpuimg {
 namespace {
@@ -17,23 +17,51 @@ constexpr int handled = 1;  // Keeps libtiff from calling its global handlers, w
 
 }  // namespace
 
-TiffHandle::TiffHandle(int descriptor, const char* mode) : writing_(mode[0] == 'w') {
+TiffHandle::TiffHandle(std::shared_ptr<InputFile> file) : file_(std::move(file)) {
+  const std::string start = file_->read_text(0, std::min<Index>(file_->size(), 2));
+  if (start != "II" && start != "MM") throw Error("it is not a TIFF; check the extension");
   const std::unique_ptr<TIFFOpenOptions, decltype(&TIFFOpenOptionsFree)> options(
       TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
   if (!options) throw std::bad_alloc();
   TIFFOpenOptionsSetErrorHandlerExtR(options.get(), on_error, this);
   TIFFOpenOptionsSetWarningHandlerExtR(options.get(), on_warning, this);
-  tiff_ = TIFFFdOpenExt(descriptor, "TIFF", mode, options.get());
+  const auto no_write = [](void*, void*, tmsize_t) -> tmsize_t { return -1; };
+  const auto no_close = [](void*) { return 0; };
+  const auto size = [](void* self) -> toff_t {
+    return static_cast<TiffHandle*>(self)->file_->size();
+  };
+  // "m": no memory map, which would turn a file that shrinks into a crash.
+  tiff_ = TIFFClientOpenExt("TIFF", "rm", this, on_read, no_write, on_seek, no_close, size, nullptr,
+                            nullptr, options.get());
   check(tiff_ != nullptr);
 }
 
-void TiffHandle::close() {
-  if (tiff_) TIFFCleanup(std::exchange(tiff_, nullptr));
+void TiffHandle::move_to(std::uint64_t offset) {
+  if (directory() != offset) check(TIFFSetSubDirectory(tiff_, offset) == 1);
+}
+
+tmsize_t TiffHandle::on_read(void* self, void* out, tmsize_t count) {
+  auto& handle = *static_cast<TiffHandle*>(self);
+  tmsize_t done = 0;
+  while (done < count) {
+    const tmsize_t got = pread(handle.file_->descriptor(), static_cast<char*>(out) + done,
+                               count - done, static_cast<off_t>(handle.position_));
+    if (got <= 0) break;
+    done += got;
+    handle.position_ += got;
+  }
+  return done;
+}
+
+toff_t TiffHandle::on_seek(void* self, toff_t offset, int whence) {
+  auto& handle = *static_cast<TiffHandle*>(self);
+  if (whence == SEEK_CUR) offset += handle.position_;
+  if (whence == SEEK_END) offset += handle.file_->size();
+  return handle.position_ = offset;
 }
 
 void TiffHandle::check(bool succeeded) const {
   if (succeeded && !data_missing_) return;
-  if (writing_) throw write_failure(error_number_ != 0 ? error_number_ : EIO);
   throw damaged_file(fmt::format("the TIFF is damaged or truncated{}",
                                  message_.empty() ? "" : " (" + message_ + ")"));
 }
@@ -45,7 +73,6 @@ void TiffHandle::expect_whole_data() {
 
 int TiffHandle::on_error(TIFF*, void* self, const char*, const char* format, va_list values) {
   auto& handle = *static_cast<TiffHandle*>(self);
-  handle.error_number_ = errno;
   std::array<char, 256> text{};
   std::vsnprintf(text.data(), text.size(), format, values);
   handle.message_ = header_text::excerpt(text.data());
@@ -58,7 +85,7 @@ int TiffHandle::on_warning(TIFF* tiff, void* self, const char* source, const cha
   if (!source || std::string_view(source) != "JPEGLib") return handled;
   on_error(tiff, self, source, format, values);
   auto& handle = *static_cast<TiffHandle*>(self);
-  if (header_text::lower_case(handle.message_).find("premature end") != std::string::npos) {
+  if (to_lower(handle.message_).find("premature end") != std::string::npos) {
     handle.data_missing_ = true;
   }
   return handled;

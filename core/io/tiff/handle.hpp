@@ -2,22 +2,28 @@
 
 #include <tiffio.h>
 
+#include <memory>
 #include <optional>
 #include <string>
 
+#include "core/io/file.hpp"
+
 namespace gpuimg {
 
-// An open TIFF whose messages are kept for exceptions instead of being printed.
+// A TIFF open for reading, whose messages are kept for exceptions instead of being printed. Each
+// handle has its own position, so threads may share a file if they do not share a handle.
 class TiffHandle {
  public:
-  // `mode` is libtiff's. The descriptor stays the caller's.
-  TiffHandle(int descriptor, const char* mode);
+  explicit TiffHandle(std::shared_ptr<InputFile> file);
   TiffHandle(const TiffHandle&) = delete;
   TiffHandle& operator=(const TiffHandle&) = delete;
-  ~TiffHandle() { close(); }
+  ~TiffHandle() { TIFFCleanup(tiff_); }
 
   TIFF* get() const { return tiff_; }
-  void close();
+  InputFile& file() const { return *file_; }
+  std::uint64_t directory() const { return TIFFCurrentDirOffset(tiff_); }
+  // By offset, since going to a page by its number walks the file from the start.
+  void move_to(std::uint64_t offset);
 
   // Throws Error, with libtiff's reason, if a call did not succeed.
   void check(bool succeeded) const;
@@ -37,14 +43,16 @@ class TiffHandle {
   }
 
  private:
+  static tmsize_t on_read(void* self, void* out, tmsize_t count);
+  static toff_t on_seek(void* self, toff_t offset, int whence);
   static int on_error(TIFF*, void* self, const char* source, const char* format, va_list values);
   static int on_warning(TIFF*, void* self, const char* source, const char* format, va_list values);
 
+  std::shared_ptr<InputFile> file_;
+  toff_t position_ = 0;
   TIFF* tiff_ = nullptr;
-  bool writing_;
   bool data_missing_ = false;
   std::string message_;
-  int error_number_ = 0;
 };
 
 }  // namespace gpuimg

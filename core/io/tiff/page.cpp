@@ -94,6 +94,24 @@ std::string_view page_description(const TiffHandle& tiff) {
   return tiff.find<const char*>(TIFFTAG_IMAGEDESCRIPTION).value_or("");
 }
 
+bool is_stored_plainly(const TiffHandle& tiff) {
+  const PageFormat format = page_format(tiff);
+  return !TIFFIsTiled(tiff.get()) && compression(tiff) == COMPRESSION_NONE &&
+         format.bits == 8 * size_of(format.type()) &&
+         tiff.find<std::uint16_t>(TIFFTAG_FILLORDER) != FILLORDER_LSB2MSB;
+}
+
+std::optional<Index> contiguous_offset(const TiffHandle& tiff) {
+  if (!is_stored_plainly(tiff)) return std::nullopt;
+  const std::uint64_t first = TIFFGetStrileOffset(tiff.get(), 0);
+  std::uint64_t next = first;
+  for (std::uint32_t strip = 0; strip < TIFFNumberOfStrips(tiff.get()); ++strip) {
+    if (TIFFGetStrileOffset(tiff.get(), strip) != next) return std::nullopt;
+    next += TIFFGetStrileByteCount(tiff.get(), strip);
+  }
+  return static_cast<Index>(first);
+}
+
 Palette colour_palette(const TiffHandle& tiff) {
   const PageFormat format = page_format(tiff);
   const std::uint16_t *red = nullptr, *green = nullptr, *blue = nullptr;

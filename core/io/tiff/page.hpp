@@ -22,6 +22,7 @@ struct PageFormat {
   Index step() const { return planar ? 1 : samples; }
   // Stored rows are padded to whole bytes.
   Index stored_row_bytes(Index pixels) const { return ceil_div(pixels * step() * bits, 8); }
+  Index stored_page_bytes() const { return stored_row_bytes(width) * height * (samples / step()); }
   // The smallest type that holds a sample. Throws Error if there is none.
   PixelType type() const;
 };
@@ -35,5 +36,9 @@ Palette colour_palette(const TiffHandle& tiff);
 // The page as a picture. Throws Error for one that cannot be decoded.
 ImageInfo page_info(const TiffHandle& tiff);
 std::string_view page_description(const TiffHandle& tiff);
+// Whether the page has strips that hold its values just as memory does, but for the byte order.
+bool is_stored_plainly(const TiffHandle& tiff);
+// Where the values begin, if they are stored plainly and in one piece.
+std::optional<Index> contiguous_offset(const TiffHandle& tiff);
 
 }  // namespace gpuimg

@@ -33,13 +33,13 @@ Range overlap(Range a, Range b) { return {std::max(a.begin, b.begin), std::min(a
 
 }  // namespace
 
-PageDecoder::PageDecoder(TiffHandle& tiff, InputFile& file, bool apply_palette)
+PageDecoder::PageDecoder(TiffHandle& tiff, bool apply_palette)
     : tiff_(tiff),
-      file_(file),
       format_(page_format(tiff)),
       palette_(apply_palette ? colour_palette(tiff) : Palette{}),
       tiled_(TIFFIsTiled(tiff.get()) != 0),
-      needs_conversion_(apply_palette || format_.bits != 8 * size_of(format_.type())) {
+      needs_conversion_(apply_palette || format_.bits != 8 * size_of(format_.type())),
+      plain_(!apply_palette && is_stored_plainly(tiff)) {
   if (apply_palette && palette_.empty()) throw damaged_file("a page has lost its palette");
   if (tiled_) {
     block_width_ = tiff.find<std::uint32_t>(TIFFTAG_TILEWIDTH).value_or(0);
@@ -56,10 +56,8 @@ PageDecoder::PageDecoder(TiffHandle& tiff, InputFile& file, bool apply_palette)
   }
 }
 
-void PageDecoder::read(Range rows, const Pixels& out) {
-  if (!tiled_ && !needs_conversion_ &&
-      tiff_.find<std::uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_NONE &&
-      tiff_.find<std::uint16_t>(TIFFTAG_FILLORDER) != FILLORDER_LSB2MSB) {
+void PageDecoder::read(Range rows, const Pixels& out, BandCache& cache, Index page) {
+  if (plain_) {
     read_uncompressed(rows, out);
     return;
   }
@@ -72,13 +70,11 @@ void PageDecoder::read(Range rows, const Pixels& out) {
     }
     Pixels kept =
         Pixels::dense(nullptr, out.type, out.layout, {format_.width, block_height_}, out.channels);
-    if (!kept_) kept_ = allocate_host(kept.bytes());
-    kept.data = kept_.get();
-    if (kept_band_ != band) {
-      kept_band_ = -1;  // Stays so if decoding fails halfway.
+    const BandCache::Band values = cache.get({page, band}, kept.bytes(), [&](std::byte* data) {
+      kept.data = data;
       decode_band(band, kept);
-      kept_band_ = band;
-    }
+    });
+    kept.data = values.get();
     for (Index plane = 0; plane < format_.samples / format_.step(); ++plane) {
       std::memcpy(part.row(plane, 0, 0), kept.row(plane, 0, wanted.begin - all.begin),
                   part.plane_bytes());
@@ -102,7 +98,7 @@ void PageDecoder::read_uncompressed(Range rows, const Pixels& out) {
     std::byte* next = out.row(plane, 0, 0);
     Range run;
     const auto read_run = [&] {
-      file_.read(run.begin, next, run.size());
+      tiff_.file().read(run.begin, next, run.size());
       next += run.size();
     };
     for (Index band = rows.begin / block_height_; band * block_height_ < rows.end; ++band) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/image/host_memory.hpp"
-#include "core/io/file.hpp"
+#include "core/io/tiff/band_cache.hpp"
 #include "core/io/tiff/page.hpp"
 
 namespace gpuimg {
@@ -10,10 +10,14 @@ namespace gpuimg {
 // A band is one strip or one row of tiles.
 class PageDecoder {
  public:
-  PageDecoder(TiffHandle& tiff, InputFile& file, bool apply_palette);
+  PageDecoder(TiffHandle& tiff, bool apply_palette);
 
-  // `out` is one plane, with these rows and the page's channels.
-  void read(Range rows, const Pixels& out);
+  // The rows that can only be decoded together.
+  Index rows_together() const { return plain_ ? 1 : block_height_; }
+
+  // `out` is one plane, with these rows and the page's channels. Bands that are needed only in
+  // part go through `cache`, under the number `page`.
+  void read(Range rows, const Pixels& out, BandCache& cache, Index page);
 
  private:
   Range rows_of_band(Index band) const;
@@ -24,16 +28,13 @@ class PageDecoder {
   void convert_row(const std::byte* stored, Index pixels, std::byte* out) const;
 
   TiffHandle& tiff_;
-  InputFile& file_;
   PageFormat format_;
   Palette palette_;
   bool tiled_;
   bool needs_conversion_;
+  bool plain_;
   Index block_width_, block_height_;
   HostMemory block_;
-  // The last band that was needed only in part: the next slab begins in it.
-  HostMemory kept_;
-  Index kept_band_ = -1;
 };
 
 }  // namespace gpuimg

@@ -1,62 +1,161 @@
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+#include "core/io/tiff/imagej.hpp"
+#include "core/io/tiff/ome_read.hpp"
+#include "core/io/tiff/ome_xml.hpp"
 #include "core/io/tiff/page_decoder.hpp"
-#include "core/io/tiff/stack.hpp"
+#include "core/io/tiff/shaped.hpp"
 #include "core/io/tiff/tiff.hpp"
+#include "core/parallel.hpp"
 
 namespace gpuimg {
 namespace {
 
+// About what one thread takes on at a time.
+constexpr Index piece_bytes = Index{1} << 20;
+
+// One thread's place in the pages. It has one file open, however many the image spans.
+class Cursor {
+ public:
+  Cursor(const TiffStack& stack, std::shared_ptr<InputFile> file)
+      : stack_(stack), file_(std::move(file)) {}
+
+  PageDecoder& decoder_for(Index page) {
+    const PageAddress address = stack_.pages.at(page);
+    if (decoder_ && address == address_) return *decoder_;
+    const bool same_file = decoder_ && address.file == address_.file;
+    decoder_.reset();
+    if (!same_file) {
+      tiff_.emplace(address.file == 0
+                        ? file_
+                        : std::make_shared<InputFile>(stack_.other_files[address.file - 1]));
+    }
+    address_ = address;
+    tiff_->move_to(address.directory);
+    if (page_format(*tiff_) != stack_.format) {
+      throw Error("the file changed while it was read; wait for its writer to end");
+    }
+    return decoder_.emplace(*tiff_, stack_.channels_in_page > stack_.format.samples);
+  }
+
+ private:
+  const TiffStack& stack_;
+  std::shared_ptr<InputFile> file_;
+  PageAddress address_;
+  std::optional<TiffHandle> tiff_;
+  std::optional<PageDecoder> decoder_;
+};
+
 class TiffReader final : public Reader {
  public:
-  // "m": no memory map, which would turn a file that shrinks into a crash.
-  explicit TiffReader(const ReadRequest& request)
-      : file_(request.file),
-        tiff_(file_->descriptor(), "rm"),
-        stack_(scan_pages(tiff_, *file_, request.warn)) {
-    move_to(stack_.directories.front());
-    format_ = page_format(tiff_);
+  TiffReader(std::shared_ptr<InputFile> file, TiffStack stack)
+      : file_(std::move(file)), stack_(std::move(stack)) {
+    cursors_.push_back(std::make_unique<Cursor>(stack_, file_));
+    const Index band_rows = cursors_[0]->decoder_for(0).rows_together();
+    const Index row_bytes = stack_.format.width * stack_.channels_in_page * size_of(info().type);
+    piece_rows_ = round_up(ceil_div(piece_bytes, row_bytes), band_rows);
+    // Each thread may hold a band, and some files have huge ones.
+    most_threads_ = std::max<Index>(BandCache::capacity / row_bytes / band_rows, 1);
   }
 
   const ImageInfo& info() const override { return stack_.info; }
 
   ChannelLayout layout() const override {
-    return format_.planar || stack_.channels_in_page == 1 ? ChannelLayout::planar
-                                                          : ChannelLayout::interleaved;
+    return stack_.format.planar || stack_.channels_in_page == 1 ? ChannelLayout::planar
+                                                                : ChannelLayout::interleaved;
   }
 
   void read(const Slab& slab, const Pixels& out) override {
-    Pixels page = out.crop({0, 1}, {0, slab.y.size()});
-    page.channels = stack_.channels_in_page;
-    for (Index z = slab.z.begin; z < slab.z.end; ++z) {
-      for (Index channel = 0; channel < out.channels; channel += page.channels) {
-        move_to(stack_.directory_of(channel, z, slab.frame));
-        if (!decoder_) decoder_.emplace(tiff_, *file_, page.channels > format_.samples);
-        page.data = out.row(channel, z - slab.z.begin, 0);
-        decoder_->read(slab.y, page);
+    const Index first = slab.y.begin / piece_rows_,
+                per_page = ceil_div(slab.y.end, piece_rows_) - first;
+    const Index per_plane = per_page * (out.channels / stack_.channels_in_page);
+    const Index pieces = per_plane * slab.z.size();
+    const Index threads = std::min(
+        {Index{thread_count()}, most_threads_, pieces, ceil_div(out.bytes(), piece_bytes / 8)});
+    while (std::ssize(cursors_) < threads)
+      cursors_.push_back(std::make_unique<Cursor>(stack_, file_));
+    std::atomic<Index> next = 0;
+    parallel_ranges(threads, piece_bytes, [&](Range range) {
+      try {
+        for (Index i = next++; i < pieces; i = next++) {
+          const Index z = i / per_plane, top = (first + i % per_page) * piece_rows_;
+          const Index channel = i % per_plane / per_page * stack_.channels_in_page;
+          const Range rows{std::max(top, slab.y.begin), std::min(top + piece_rows_, slab.y.end)};
+          read_piece(*cursors_[range.begin], stack_.page_of(channel, slab.z.begin + z, slab.frame),
+                     channel, rows,
+                     out.crop({z, z + 1}, {rows.begin - slab.y.begin, rows.end - slab.y.begin}));
+        }
+      } catch (...) {
+        next = pieces;  // Stops the other threads.
+        throw;
       }
-    }
+    });
   }
 
  private:
-  // By offset, since going to a page by its number walks the file from the start.
-  void move_to(std::uint64_t directory) {
-    if (TIFFCurrentDirOffset(tiff_.get()) == directory) return;
-    decoder_.reset();
-    tiff_.check(TIFFSetSubDirectory(tiff_.get(), directory) == 1);
+  // Fills the channels of `out` that the page has, from `channel` on.
+  void read_piece(Cursor& cursor, Index page, Index channel, Range rows, Pixels out) {
+    PageDecoder& decoder = cursor.decoder_for(page);
+    out.data = out.row(channel, 0, 0);
+    if (out.step() <= stack_.channels_in_page) {
+      out.channels = stack_.channels_in_page;
+      return decoder.read(rows, out, cache_, page);
+    }
+    // Several pages, each with several samples side by side.
+    Pixels own = Pixels::dense(nullptr, out.type, out.layout, out.extent, stack_.channels_in_page);
+    const HostMemory memory = allocate_host(own.bytes());
+    own.data = memory.get();
+    decoder.read(rows, own, cache_, page);
+    const Index size = size_of(out.type);
+    for (Index i = 0; i < out.extent.voxels(); ++i) {
+      std::memcpy(out.data + i * out.channels * size, own.data + i * own.channels * size,
+                  own.channels * size);
+    }
   }
 
   std::shared_ptr<InputFile> file_;
-  TiffHandle tiff_;
   TiffStack stack_;
-  PageFormat format_;
-  std::optional<PageDecoder> decoder_;
+  std::vector<std::unique_ptr<Cursor>> cursors_;
+  BandCache cache_;
+  Index piece_rows_ = 1, most_threads_ = 1;
 };
+
+// For planes that follow the first with no directories of their own.
+RawLayout layout_of_planes(const TiffStack& stack, bool big_endian) {
+  const PageFormat& format = stack.format;
+  if (format.samples > 1 && stack.info.channels > format.samples) {
+    throw Error("several colour channels behind one directory are not supported; save as OME-TIFF");
+  }
+  const Index size = size_of(stack.info.type), row = format.stored_row_bytes(format.width);
+  const Index page = format.stored_page_bytes();
+  const Index channel = format.samples == 1 ? stack.channel_step * page
+                        : format.planar     ? row * format.height
+                                            : size;
+  return {stack.planes_offset.value(),
+          big_endian,
+          {size * format.step(), row, stack.z_step * page, channel, stack.frame_step * page}};
+}
 
 }  // namespace
 
 std::unique_ptr<Reader> open_tiff(const ReadRequest& request) {
-  const std::string start = request.file->read_text(0, std::min<Index>(request.file->size(), 2));
-  if (start != "II" && start != "MM") throw Error("it is not a TIFF; check the extension");
-  return std::make_unique<TiffReader>(request);
+  TiffHandle tiff(request.file);
+  const std::string description(page_description(tiff));
+  const std::vector<Page> pages = scan_pages(tiff);
+  if (is_ome_xml(description)) {
+    return std::make_unique<TiffReader>(request.file, ome_stack(request, description, tiff, pages));
+  }
+  require_series(request.options, 1);
+  TiffStack stack = plain_stack(tiff, pages, request.warn);
+  apply_imagej(tiff, stack, request.warn);
+  apply_shape(tiff, stack, request.warn);
+  if (stack.planes_offset) {
+    return make_raw_reader(request.file, stack.info,
+                           layout_of_planes(stack, TIFFIsBigEndian(tiff.get()) != 0));
+  }
+  return std::make_unique<TiffReader>(request.file, std::move(stack));
 }
 
 }  // namespace gpuimg

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/io/limits.hpp"
+#include "core/io/tiff/directory.hpp"
 
 namespace gpuimg {
 namespace {
@@ -18,8 +19,9 @@ void require_page_data(const TiffHandle& tiff, const PageFormat& format, const I
   TIFF* page = tiff.get();
   if (tiff.find<std::uint16_t>(TIFFTAG_COMPRESSION).value_or(COMPRESSION_NONE) ==
       COMPRESSION_NONE) {
-    const Index planes = format.samples / format.step();
-    file.require(0, format.stored_row_bytes(format.width) * format.height * planes);
+    check_limits({.extent = {format.width, format.height}, .channels = format.samples});
+    // No type is wider than 64 bits, and the size of such a page could overflow.
+    if (format.bits <= 64) file.require(0, format.stored_page_bytes());
   }
   const std::uint32_t blocks =
       TIFFIsTiled(page) ? TIFFNumberOfTiles(page) : TIFFNumberOfStrips(page);
@@ -31,67 +33,92 @@ void require_page_data(const TiffHandle& tiff, const PageFormat& format, const I
   }
 }
 
-// libtiff takes a directory whose link to the next is cut off for the last one.
-void require_whole_directory(const TiffHandle& tiff, InputFile& file) {
-  const bool big = TIFFIsBigTIFF(tiff.get()) != 0;
-  const Index count_bytes = big ? 8 : 2, entry_bytes = big ? 20 : 12, link_bytes = big ? 8 : 4;
-  const auto offset = static_cast<Index>(TIFFCurrentDirOffset(tiff.get()));
-  std::string count = file.read_text(offset, count_bytes);
-  if (!TIFFIsBigEndian(tiff.get())) std::ranges::reverse(count);
-  Index entries = 0;
-  for (const char byte : count) entries = (entries << 8) | static_cast<unsigned char>(byte);
-  file.require(offset, count_bytes + entries * entry_bytes + link_bytes);
-}
-
-bool may_describe_more_axes(std::string_view description) {
-  const auto has = [&](std::string_view text) {
-    return description.find(text) != std::string_view::npos;
-  };
-  return has("<OME") || (has("ImageJ=") && (has("\nchannels=") || has("\nframes=")));
-}
-
 }  // namespace
 
-TiffStack scan_pages(TiffHandle& tiff, InputFile& file, const Warn& warn) {
-  TiffStack stack;
-  PageFormat first;
-  Index unlike_first = 0;
-  const auto take_page = [&] {
-    const PageFormat format = page_format(tiff);
-    if (stack.directories.empty()) {
-      first = format;
-      stack.info = page_info(tiff);
-      if (may_describe_more_axes(page_description(tiff))) {
-        warn("its ImageJ or OME description is not used, so every page is read as a z plane");
-      }
-    }
-    if (format != first) {
-      ++unlike_first;
-      return;
-    }
-    require_page_data(tiff, format, file);
-    stack.directories.push_back(TIFFCurrentDirOffset(tiff.get()));
-  };
-
-  const std::uint64_t first_directory = TIFFCurrentDirOffset(tiff.get());
-  for (Index pages = 1;; ++pages) {
-    if (!is_copy_or_mask(tiff)) take_page();
+std::vector<Page> scan_pages(TiffHandle& tiff) {
+  std::vector<Page> pages;
+  for (;;) {
+    const Page& page =
+        pages.emplace_back(Page{tiff.directory(), page_format(tiff), is_copy_or_mask(tiff)});
+    if (!page.is_copy || pages.size() == 1) require_page_data(tiff, page.format, tiff.file());
     if (TIFFLastDirectory(tiff.get())) break;
-    if (pages == max_pages) throw Error("it is over the limit of a million pages; split the file");
+    if (std::ssize(pages) == max_pages) throw too_many_pages();
     tiff.check(TIFFReadDirectory(tiff.get()) == 1);
   }
-  require_whole_directory(tiff, file);
-  if (stack.directories.empty()) {  // A reduced copy that was saved on its own.
-    tiff.check(TIFFSetSubDirectory(tiff.get(), first_directory) == 1);
-    take_page();
+  require_whole_directory(tiff);
+  return pages;
+}
+
+Error too_many_pages() { return Error{"it is over the limit of a million pages; split the file"}; }
+
+void require_series(const ReadOptions& options, Index count) {
+  const Index number = options.series.value_or(0);
+  if (number >= 0 && number < count) return;
+  throw Error(
+      fmt::format("--series is {}, but the file has {} image(s), counted from 0; give at most {}",
+                  number, count, count - 1));
+}
+
+void TiffStack::take_picture(const TiffHandle& tiff) {
+  format = page_format(tiff);
+  info = page_info(tiff);
+  channels_in_page = info.channels;
+}
+
+void TiffStack::arrange(const std::vector<PageAxis>& axes) {
+  Index step = 1, channel_pages = 1;
+  info.extent.z = info.frames = 1;
+  for (const auto& [axis, size] : axes) {
+    (axis == Axis::z ? z_step : axis == Axis::frame ? frame_step : channel_step) = step;
+    (axis == Axis::z ? info.extent.z : axis == Axis::frame ? info.frames : channel_pages) = size;
+    step *= size;
+  }
+  if (channel_pages > 1) {  // A channel's palette only says how to show it.
+    channels_in_page = format.samples;
+    info.channels = channel_pages * format.samples;
+    info.type = format.type();
+    info.colour = ColourModel::none;
+  }
+  check_limits(info);
+}
+
+void TiffStack::require_planes(const TiffHandle& tiff, Index count, std::string_view counted_by) {
+  Index held = std::ssize(pages);
+  const auto offset = held == 1 && count > 1 && channels_in_page == format.samples
+                          ? contiguous_offset(tiff)
+                          : std::nullopt;
+  if (offset) {
+    const auto directory = static_cast<Index>(tiff.directory());
+    const Index end = directory > *offset ? directory : tiff.file().size();
+    held = std::max<Index>((end - *offset) / format.stored_page_bytes(), 1);
+    planes_offset = offset;
+  }
+  if (held < count) {
+    throw damaged_file(fmt::format("the {} description counts {} planes, but the file has {}",
+                                   counted_by, count, held));
+  }
+}
+
+TiffStack plain_stack(TiffHandle& tiff, const std::vector<Page>& pages, const Warn& warn) {
+  auto first = std::ranges::find(pages, false, &Page::is_copy);
+  if (first == pages.end()) first = pages.begin();  // A reduced copy that was saved on its own.
+  tiff.move_to(first->directory);
+  TiffStack stack;
+  stack.take_picture(tiff);
+  Index unlike_first = 0;
+  for (const Page& page : pages) {
+    if (page.is_copy && &page != &*first) continue;
+    if (page.format == stack.format) {
+      stack.pages.push_back({0, page.directory});
+    } else {
+      ++unlike_first;
+    }
   }
   if (unlike_first > 0) {
     warn(fmt::format("left out {} page(s) of another size or type than the first ({})",
                      unlike_first, to_string(stack.info.extent)));
   }
-  stack.channels_in_page = stack.info.channels;
-  stack.info.extent.z = std::ssize(stack.directories);
-  check_limits(stack.info);
+  stack.arrange({{Axis::z, std::ssize(stack.pages)}});
   return stack;
 }
 

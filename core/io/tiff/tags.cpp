@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "core/io/header_text.hpp"
 #include "core/io/metadata_keys.hpp"
+#include "core/text.hpp"
 
 namespace gpuimg {
 
@@ -31,26 +31,23 @@ void read_carried_tags(const TiffHandle& tiff, ImageInfo& info) {
   }
 }
 
-void write_carried_tags(TiffHandle& tiff, const ImageInfo& info, bool first_page) {
-  using header_text::parse;
-  if (info.channels == 1 && info.metadata.contains(metadata_key::min_is_white)) {
-    tiff.set(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISWHITE);
-  }
-  if (const auto profile = icc_profile_for(info); first_page && !profile.empty()) {
-    tiff.set(TIFFTAG_ICCPROFILE, static_cast<std::uint32_t>(profile.size()), profile.data());
-  }
-  const int orientation = parse<int>(metadata_of(info, metadata_key::orientation)).value_or(0);
-  if (orientation >= 1 && orientation <= 8) tiff.set(TIFFTAG_ORIENTATION, orientation);
-  const double x = parse<double>(metadata_of(info, metadata_key::resolution_x)).value_or(0);
-  const double y = parse<double>(metadata_of(info, metadata_key::resolution_y)).value_or(0);
-  if (x > 0 && y > 0) {
-    const std::string_view unit = metadata_of(info, metadata_key::resolution_unit);
-    tiff.set(TIFFTAG_XRESOLUTION, x);
-    tiff.set(TIFFTAG_YRESOLUTION, y);
-    tiff.set(TIFFTAG_RESOLUTIONUNIT, unit == "in"   ? RESUNIT_INCH
-                                     : unit == "cm" ? RESUNIT_CENTIMETER
-                                                    : RESUNIT_NONE);
-  }
+void write_carried_tags(Directory& page, const ImageInfo& info) {
+  const Index orientation =
+      parse_number<Index>(metadata_of(info, metadata_key::orientation)).value_or(0);
+  if (orientation >= 1 && orientation <= 8)
+    page.set(TIFFTAG_ORIENTATION, TIFF_SHORT, {orientation});
+  const auto resolution = [&](const char* key) {
+    return nearest_rational(parse_number<double>(metadata_of(info, key)).value_or(0));
+  };
+  const auto x = resolution(metadata_key::resolution_x), y = resolution(metadata_key::resolution_y);
+  if (!x || !y) return;
+  const std::string_view unit = metadata_of(info, metadata_key::resolution_unit);
+  page.set(TIFFTAG_XRESOLUTION, *x);
+  page.set(TIFFTAG_YRESOLUTION, *y);
+  page.set(TIFFTAG_RESOLUTIONUNIT, TIFF_SHORT,
+           {unit == "in"   ? RESUNIT_INCH
+            : unit == "cm" ? RESUNIT_CENTIMETER
+                           : RESUNIT_NONE});
 }
 
 }  // namespace gpuimg

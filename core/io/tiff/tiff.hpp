@@ -7,5 +7,6 @@ namespace gpuimg {
 
 std::unique_ptr<Reader> open_tiff(const ReadRequest& request);
 std::unique_ptr<Writer> create_tiff(const WriteRequest& request);
+std::vector<std::filesystem::path> tiff_partners(const std::filesystem::path& path);
 
 }  // namespace gpuimg

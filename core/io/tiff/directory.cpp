@@ -1,0 +1,127 @@
+#include "core/io/tiff/directory.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace gpuimg {
+namespace {
+
+// Sizes in bytes. An entry is a tag, a type, a count, and the values or their offset.
+struct Widths {
+  Index count, entry, word;
+
+  Index table(Index entries) const { return count + entries * entry + word; }
+};
+
+Widths widths_of(bool big) { return big ? Widths{8, 20, 8} : Widths{2, 12, 4}; }
+
+void append_number(std::string& out, Index value, Index bytes) {
+  for (Index i = 0; i < bytes; ++i) out.push_back(static_cast<char>(value >> (8 * i)));
+}
+
+Index read_number(const TiffHandle& tiff, Index offset, Index bytes) {
+  std::string text = tiff.file().read_text(offset, bytes);
+  if (!TIFFIsBigEndian(tiff.get())) std::ranges::reverse(text);
+  std::uint64_t value = 0;
+  for (const char byte : text) value = (value << 8) | static_cast<unsigned char>(byte);
+  return static_cast<Index>(value);
+}
+
+}  // namespace
+
+// The convergents of the continued fraction, which find 40/13 for 1/0.325.
+std::optional<Rational> nearest_rational(double value) {
+  constexpr double limit = INT32_MAX;  // ImageJ has taken the terms for signed.
+  if (!(value > 1 / limit && value < limit)) return std::nullopt;
+  Rational before{0, 1}, best{1, 0};
+  for (long double rest = value; rest < limit;) {
+    const auto whole = static_cast<Index>(rest);
+    const Rational next{whole * best.numerator + before.numerator,
+                        whole * best.denominator + before.denominator};
+    if (std::max(next.numerator, next.denominator) > INT32_MAX) break;
+    before = best;
+    best = next;
+    if (rest == whole || (best.numerator > 0 && std::abs(best.inverse() * value - 1) < 4e-16))
+      break;
+    rest = 1 / (rest - whole);
+  }
+  return best.numerator > 0 ? std::optional(best) : std::nullopt;
+}
+
+std::optional<Rational> read_rational(const TiffHandle& tiff, int tag) {
+  const bool big = TIFFIsBigTIFF(tiff.get()) != 0;
+  const Widths widths = widths_of(big);
+  const auto start = static_cast<Index>(tiff.directory());
+  const Index entries = read_number(tiff, start, widths.count);
+  for (Index i = 0; i < entries; ++i) {
+    const Index entry = start + widths.count + i * widths.entry;
+    if (read_number(tiff, entry, 2) != tag) continue;
+    if (read_number(tiff, entry + 2, 2) != TIFF_RATIONAL) {
+      return nearest_rational(tiff.find<float>(tag).value_or(0));
+    }
+    const Index field = entry + 4 + widths.word;
+    const Index place = big ? field : read_number(tiff, field, widths.word);
+    const Rational value{read_number(tiff, place, 4), read_number(tiff, place + 4, 4)};
+    if (value.numerator > 0 && value.denominator > 0) return value;
+  }
+  return std::nullopt;
+}
+
+void require_whole_directory(const TiffHandle& tiff) {
+  const Widths widths = widths_of(TIFFIsBigTIFF(tiff.get()) != 0);
+  const auto offset = static_cast<Index>(tiff.directory());
+  tiff.file().require(offset, widths.table(read_number(tiff, offset, widths.count)));
+}
+
+void Directory::set(int tag, TIFFDataType type, const std::vector<Index>& values) {
+  std::string bytes;
+  const Index width = type == TIFF_RATIONAL ? 4 : TIFFDataWidth(type);
+  for (const Index value : values) append_number(bytes, value, width);
+  set_bytes(tag, type, bytes);
+}
+
+void Directory::set(int tag, Rational value) {
+  set(tag, TIFF_RATIONAL, {value.numerator, value.denominator});
+}
+
+void Directory::set_bytes(int tag, TIFFDataType type, std::string_view bytes) {
+  Field& field = fields_[tag] = {type, std::string(bytes)};
+  if (type == TIFF_ASCII) field.bytes.push_back('\0');
+}
+
+std::string Directory::file_header() const {
+  using namespace std::string_literals;
+  return big_ ? "II+\0\x08\0\0\0\x10\0\0\0\0\0\0\0"s : "II*\0\x08\0\0\0"s;
+}
+
+Index Directory::size() const {
+  const Widths widths = widths_of(big_);
+  Index bytes = widths.table(std::ssize(fields_));
+  for (const auto& [tag, field] : fields_) {
+    if (std::ssize(field.bytes) > widths.word) bytes += round_up(std::ssize(field.bytes), 2);
+  }
+  return bytes;
+}
+
+std::string Directory::encode(Index offset, Index next) const {
+  const Widths widths = widths_of(big_);
+  const Index values_offset = offset + widths.table(std::ssize(fields_));
+  std::string table, values;
+  append_number(table, std::ssize(fields_), widths.count);
+  for (const auto& [tag, field] : fields_) {
+    const Index bytes = std::ssize(field.bytes);
+    append_number(table, tag, 2);
+    append_number(table, field.type, 2);
+    append_number(table, bytes / TIFFDataWidth(field.type), widths.word);
+    if (bytes <= widths.word) {
+      table.append(field.bytes).append(widths.word - bytes, '\0');
+    } else {
+      append_number(table, values_offset + std::ssize(values), widths.word);
+      values.append(field.bytes).append(bytes % 2, '\0');
+    }
+  }
+  append_number(table, next, widths.word);
+  return table + values;
+}
+
+}  // namespace gpuimg
