@@ -62,9 +62,11 @@ def assert_same_image(found, expected):
         assert_allclose(getattr(found, getter)(), getattr(expected, getter)(), atol=1e-9)
 
 
-@pytest.mark.parametrize("dimensions, channels", [(2, 1), (2, 3), (3, 1), (3, 2), (4, 1), (4, 2)])
 @pytest.mark.parametrize(
-    "source, target, compress",
+    ("dimensions", "channels"), [(2, 1), (2, 3), (3, 1), (3, 2), (4, 1), (4, 2)]
+)
+@pytest.mark.parametrize(
+    ("source", "target", "compress"),
     [
         ("nrrd", "mha", True),
         ("nhdr", "mhd", False),
@@ -80,7 +82,7 @@ def test_itk_gets_back_what_it_wrote(gpuimg, dimensions, channels, source, targe
     assert_same_image(sitk.ReadImage(f"out.{target}"), image)
 
 
-@pytest.mark.parametrize("dimensions, channels", [(3, 1), (3, 2), (4, 1)])
+@pytest.mark.parametrize(("dimensions", "channels"), [(3, 1), (3, 2), (4, 1)])
 def test_itk_opens_a_vol_by_its_header(gpuimg, dimensions, channels):
     image = itk_image(dimensions, channels)
     sitk.WriteImage(image, "in.mha")
@@ -119,7 +121,7 @@ def test_nrrd_channels_may_be_any_axis(gpuimg, place):
 
 
 @pytest.mark.parametrize(
-    "name, header, data",
+    ("name", "header", "data"),
     [
         ("a.nhdr", "encoding: raw\nline skip: 2\nbyte skip: 3\n", b"a\nb\nxyz" + RAW),
         ("a.nhdr", "encoding: raw\nbyteskip: -1\n", b"junk" + RAW),
@@ -178,8 +180,10 @@ HEADERS = [
 ]
 
 
-@pytest.mark.parametrize("data_name, name, text, data", HEADERS, ids=[row[1] for row in HEADERS])
-@pytest.mark.parametrize("start, line_end", [("", "\n"), ("\ufeff", "\r\n"), ("\n", "\n\n")])
+@pytest.mark.parametrize(
+    ("data_name", "name", "text", "data"), HEADERS, ids=[row[1] for row in HEADERS]
+)
+@pytest.mark.parametrize(("start", "line_end"), [("", "\n"), ("\ufeff", "\r\n"), ("\n", "\n\n")])
 def test_headers_from_any_editor(values, info, data_name, name, text, data, start, line_end):
     # The first value is a line feed, which must not be taken for one more empty line.
     put(data_name, "", data)
@@ -222,7 +226,7 @@ def test_a_folder_has_each_data_set_once(gpuimg):
 
 
 @pytest.mark.parametrize(
-    "dtype, shape, extension",
+    ("dtype", "shape", "extension"),
     [
         ("i1", (5, 7), "mrc"),
         (">i2", (3, 5, 7), "map.gz"),
@@ -279,7 +283,7 @@ def test_mrc_is_in_angstrom_and_has_no_directions(gpuimg):
 
 
 @pytest.mark.parametrize(
-    "name, text, data, cause",
+    ("name", "text", "data", "cause"),
     [
         ("a.nrrd", NRRD + "encoding: raw\n\n", RAW[:-1], "truncated"),
         ("a.nrrd", NRRD + "encoding: ascii\n\n", b"1 2 3", "too few"),
@@ -299,5 +303,5 @@ def test_mrc_is_in_angstrom_and_has_no_directions(gpuimg):
 def test_bad_input(gpuimg, name, text, data, cause):
     put(name, text, data)
     message = gpuimg(f"convert {name} -o out.npy", status=1).stderr
-    assert name in message and cause in message and "; " in message
+    assert all(part in message for part in (name, cause, "; ")), message
     assert not Path("out.npy").exists()
