@@ -82,6 +82,7 @@ void add_batch_options(Options& options, BatchOptions& batch, bool has_operation
   options.choice("--type", job.type, pixel_type_names,
                  "Output type; rounds and clamps, never rescales (default: the input's)");
   options.integer("--quality", job.write.quality, 1, 100, "JPEG quality");
+  options.flag("--compress", job.write.compress, "Deflate TIFF, NRRD and MetaImage outputs");
   options.text("--channel", "N|NAME", job.channel, "Work on one channel, such as 1 or green");
   options.flag("--per-plane", job.per_plane, "Treat each z plane as its own 2-D image");
   options.text("--preview", "FILE.png", batch.preview, "A picture of input and result");

@@ -5,7 +5,7 @@
 #include "cli/describe_image.hpp"
 #include "cli/log.hpp"
 #include "cli/shared_options.hpp"
-#include "core/cpu/parallel.hpp"
+#include "core/parallel.hpp"
 #include "core/pipeline/backend_choice.hpp"
 #include "core/pipeline/blame.hpp"
 #include "core/pipeline/find_inputs.hpp"
@@ -51,7 +51,7 @@ void print_machine(const GpuAccess& gpu, bool as_json) {
 }
 
 ExitStatus print_images(const InfoOptions& options) {
-  const FoundInputs found = find_inputs(options.inputs, options.recursive);
+  const FoundInputs found = find_inputs(options.inputs, {options.recursive, options.read.stack});
   bool failed = !found.failures.empty();
   for (const auto& [path, error] : found.failures) log_error(FileError(path, error).what());
   Json list = Json::array();

@@ -47,6 +47,15 @@ Index parse_bytes(const std::string& text) {
 
 void add_read_options(Options& options, ReadOptions& read) {
   RawOptions& raw = read.raw;
+  options.flag("--stack", read.stack,
+               "A folder of numbered slices is one volume, as input and as output");
+  options.parsed(
+      "--series", "N",
+      [&read](const std::string& text) {
+        read.series = parse_number<Index>(text);
+        if (read.series.value_or(-1) < 0) throw UsageError("give a number, counted from 0");
+      },
+      "Which image of a file with several, such as OME-TIFF positions (default: 0)");
   options.group("Raw input (.vol, .raw)");
   options.parsed(
       "--shape", "X,Y[,Z]",

@@ -516,7 +516,7 @@ TEST_CASE_METHOD(Files, "a writer refuses what its format cannot hold", "[io]") 
   check("a.png", flat(1, f32), "f32");
   check("a.jpg", flat(4, u8), "4 channels");
   check("a.jpg", flat(1, u8, {70000}), "65500");
-  check("a.tif", {.frames = 2}, "2 frames");
+  check("a.png", {.frames = 2}, "2 frames");
   check("a.gif", flat(3, u8), "not written");
   check("a.xyz", flat(3, u8), ".xyz");
   CHECK(fs::is_empty(folder));
@@ -543,7 +543,7 @@ TEST_CASE_METHOD(Files, "a full disk is an error that leaves no file", "[io]") {
 
 TEST_CASE("names and types are matched to formats", "[io]") {
   CHECK(image_extension("x/a.OME.Tif") == ".ome.tif");
-  CHECK(image_extension("a.vol.nhdr").empty());
+  CHECK(image_extension("a.vol.info").empty());
   CHECK(stem_of("x/a.b.ome.tif") == "a.b");
   CHECK(stem_of("a.csv") == "a");
   CHECK(nearest_writable_type("a.tif", i16) == i16);

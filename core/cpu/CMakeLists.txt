@@ -7,9 +7,8 @@ add_library(gpuimg_cpu STATIC
   correlate_fft.cpp
   cpu_backend.cpp
   line_filter.cpp
-  parallel.cpp
   real_fft.cpp
   weighted_sum.cpp)
 # Lets clamps and comparisons vectorise. No result changes.
 target_compile_options(gpuimg_cpu PRIVATE -fno-trapping-math -fno-math-errno)
-target_link_libraries(gpuimg_cpu PUBLIC gpuimg_ops TBB::tbb PRIVATE PkgConfig::HWY PkgConfig::FFTW)
+target_link_libraries(gpuimg_cpu PUBLIC gpuimg_ops PRIVATE PkgConfig::HWY PkgConfig::FFTW)

@@ -2,9 +2,9 @@
 
 #include <atomic>
 
-#include "core/cpu/parallel.hpp"
 #include "core/image/visit_type.hpp"
 #include "core/kernels/convert_value.hpp"
+#include "core/parallel.hpp"
 
 namespace gpuimg {
 namespace {

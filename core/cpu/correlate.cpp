@@ -2,8 +2,8 @@
 
 #include "core/cpu/extend_row.hpp"
 #include "core/cpu/line_filter.hpp"
-#include "core/cpu/parallel.hpp"
 #include "core/image/host_memory.hpp"
+#include "core/parallel.hpp"
 
 namespace gpuimg {
 namespace {

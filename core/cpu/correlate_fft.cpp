@@ -4,10 +4,10 @@
 
 #include "core/cpu/correlate.hpp"
 #include "core/cpu/extend_row.hpp"
-#include "core/cpu/parallel.hpp"
 #include "core/cpu/real_fft.hpp"
 #include "core/kernels/convert_value.hpp"
 #include "core/ops/fft_tiles.hpp"
+#include "core/parallel.hpp"
 
 namespace gpuimg {
 namespace {

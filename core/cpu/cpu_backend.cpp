@@ -6,7 +6,7 @@
 
 #include "core/cpu/convert_pixels.hpp"
 #include "core/cpu/correlate.hpp"
-#include "core/cpu/parallel.hpp"
+#include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
 
 namespace gpuimg {

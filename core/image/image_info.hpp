@@ -1,31 +1,14 @@
 #pragma once
 
-#include <array>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "core/image/geometry.hpp"
 #include "core/image/pixels.hpp"
 
 namespace gpuimg {
-
-using Vector3 = std::array<double, 3>;
-
-// The anatomical meaning of the world's axes, where a file gives one.
-enum class World { unknown, ras, lps };
-
-// Where the voxels lie. Whatever the file does not say stays empty.
-struct Geometry {
-  std::array<std::optional<double>, 3> spacing;      // Positive, in `unit`.
-  std::string unit;                                  // "um", "mm", "angstrom", ...
-  std::optional<Vector3> origin;                     // The centre of voxel (0, 0, 0), in `unit`.
-  std::optional<std::array<Vector3, 3>> directions;  // A unit vector for each of x, y and z.
-  World world = World::unknown;
-
-  // Makes `voxel` the new (0, 0, 0), after a crop or a pad.
-  void move_origin_to(Offset voxel);
-};
 
 // What the channels mean. Alpha is always the last one, and never premultiplied by us.
 enum class ColourModel { none, grey_alpha, rgb, rgba };
@@ -36,6 +19,7 @@ struct ImageInfo {
   Index channels = 1;
   Index frames = 1;
   PixelType type = PixelType::u8;
+  std::optional<PixelType> stored_type;  // Where a slope turns the file's numbers into `type`.
   ColourModel colour = ColourModel::none;
   std::vector<std::string> channel_names;  // Empty, or one for each channel.
   Geometry geometry;

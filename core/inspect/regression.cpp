@@ -28,7 +28,7 @@ Pairing pair_folders(const RegressionOptions& options, const Warn& warn) {
   Pairing pairing;
   for (const auto side : {&Pair::a, &Pair::b}) {
     const std::string& folder = side == &Pair::a ? options.a : options.b;
-    const FoundInputs found = find_inputs({folder}, true, {options.diff});
+    const FoundInputs found = find_inputs({folder}, {.recursive = true}, {options.diff});
     for (const InputFile& file : found.files) {
       pairing.pairs[file.folder.value_or("") / fs::path(file.path).filename()].*side = file;
     }
@@ -85,8 +85,9 @@ std::vector<Case> run_regression(const RegressionOptions& options,
                                  const Warn& warn) {
   options.compare.tolerance.validate();
   std::error_code missing;
-  const bool a_is_folder = fs::is_directory(options.a, missing);
-  const bool b_is_folder = fs::is_directory(options.b, missing);
+  const bool stacks = options.compare.read.stack;
+  const bool a_is_folder = !stacks && fs::is_directory(options.a, missing);
+  const bool b_is_folder = !stacks && fs::is_directory(options.b, missing);
   const bool folders = a_is_folder && b_is_folder;
   Pairing pairing;
   if (folders) {

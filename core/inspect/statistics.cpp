@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/cpu/parallel.hpp"
 #include "core/image/visit_type.hpp"
 #include "core/kernels/convert_value.hpp"
+#include "core/parallel.hpp"
 #include "core/pipeline/slab_io.hpp"
 
 namespace gpuimg {

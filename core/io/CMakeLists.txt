@@ -1,5 +1,6 @@
 find_package(TIFF 4.5 REQUIRED)  # The first with error handlers for each file.
 find_package(ZLIB REQUIRED)
+pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
 # Not find_package: Debian's CMake files for OpenImageIO fail without its command-line tools.
 pkg_check_modules(OpenImageIO REQUIRED IMPORTED_TARGET OpenImageIO>=2.4)
 
@@ -14,8 +15,11 @@ set_target_properties(gpuimg_pictures PROPERTIES OUTPUT_NAME gpuimg-pictures)
 target_link_libraries(gpuimg_pictures PRIVATE gpuimg_io_base PkgConfig::OpenImageIO ZLIB::ZLIB)
 
 add_library(gpuimg_io STATIC
-  formats.cpp image_io.cpp npy.cpp nrrd_header.cpp pictures.cpp pnm.cpp raw_array.cpp vol.cpp
-  tiff/handle.cpp tiff/page.cpp tiff/page_decoder.cpp tiff/reader.cpp tiff/stack.cpp tiff/tags.cpp
-  tiff/writer.cpp)
-target_link_libraries(gpuimg_io PUBLIC gpuimg_io_base TIFF::TIFF PRIVATE ${CMAKE_DL_LIBS})
+  formats.cpp image_io.cpp npy.cpp pictures.cpp pnm.cpp raw_array.cpp
+  deflate.cpp inflate.cpp scratch_file.cpp slices_read.cpp slices_write.cpp)
+add_subdirectory(nifti)
+add_subdirectory(tiff)
+add_subdirectory(volumes)
+target_link_libraries(gpuimg_io
+  PUBLIC gpuimg_io_base TIFF::TIFF PRIVATE PkgConfig::ISAL pugixml::pugixml ZLIB::ZLIB ${CMAKE_DL_LIBS})
 add_dependencies(gpuimg_io gpuimg_pictures)

@@ -35,7 +35,8 @@ InputFile::InputFile(const std::filesystem::path& path) {
   // Asked before opening, which would wait for ever on a pipe.
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) throw read_failure(errno);
-  if (S_ISDIR(status.st_mode)) throw Error("it is a folder; name an image file in it");
+  if (S_ISDIR(status.st_mode))
+    throw Error("it is a folder; name an image file in it, or give --stack");
   if (!S_ISREG(status.st_mode)) throw Error("it is no ordinary file; save the data to one first");
   if (status.st_size == 0) throw damaged_file("the file is empty");
   size_ = status.st_size;

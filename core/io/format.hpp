@@ -37,6 +37,14 @@ struct Capacity {
   Index side = max_axis_voxels;
 };
 
+// What a format's writer stores beside the values. The loss of anything else gets a warning.
+struct Keeps {
+  bool spacing = false, origin = false, directions = false;
+  bool colour_profile = false, orientation = false;
+};
+
+using RelatedFiles = std::vector<std::filesystem::path> (*)(const std::filesystem::path&);
+
 // A row of the table in formats.cpp.
 struct Format {
   std::string_view name;
@@ -44,8 +52,9 @@ struct Format {
   std::unique_ptr<Reader> (*open)(const ReadRequest&) = nullptr;
   std::unique_ptr<Writer> (*create)(const WriteRequest&) = nullptr;  // Null if only read.
   Capacity holds;
-  // Where the header beside a data file is, for a format that has one.
-  std::filesystem::path (*header_of)(const std::filesystem::path&) = nullptr;
+  Keeps keeps;
+  RelatedFiles also_written = nullptr;  // The other files that the writer makes.
+  RelatedFiles partners = nullptr;      // The other files that the reader may use. May throw.
 };
 
 const std::vector<Format>& all_formats();

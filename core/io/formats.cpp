@@ -1,9 +1,13 @@
 #include "core/io/format.hpp"
+#include "core/io/nifti/nifti.hpp"
 #include "core/io/npy.hpp"
 #include "core/io/pictures.hpp"
 #include "core/io/pnm.hpp"
 #include "core/io/tiff/tiff.hpp"
-#include "core/io/vol.hpp"
+#include "core/io/volumes/metaimage.hpp"
+#include "core/io/volumes/mrc.hpp"
+#include "core/io/volumes/nrrd.hpp"
+#include "core/io/volumes/vol.hpp"
 
 namespace gpuimg {
 namespace {
@@ -12,21 +16,36 @@ std::vector<Format> make_table() {
   using enum PixelType;
   const std::vector all_types{u8, i8, u16, i16, u32, i32, u64, i64, f16, f32, f64};
   const Index any = max_axis_voxels;
+  const std::vector no_half{u8, i8, u16, i16, u32, i32, u64, i64, f32, f64};
+  const Keeps geometry{.spacing = true, .origin = true, .directions = true};
+  const Keeps exif{.colour_profile = true, .orientation = true};
   // clang-format off
   return {
-    // name, extensions, open, create, {types, channels, planes, frames, side}, header
-    {"raw", {".vol", ".raw"}, open_vol, create_vol, {all_types, {}, any, any}, vol_header_path},
+    // name, extensions, open, create, {types, channels, planes, frames, side}, keeps, related files
+    {"raw", {".vol", ".raw"}, open_vol, create_vol, {all_types, {}, any, any}, geometry,
+     vol_also_written, vol_partners},
     {"NumPy", {".npy"}, open_npy, create_npy, {all_types, {}, any, any}},
-    {"TIFF", {".tif", ".tiff", ".btf", ".ome.tif", ".ome.tiff"}, open_tiff, create_tiff,
-     {all_types, {}, max_pages}},
+    {"TIFF", {".tif", ".tiff", ".btf", ".tf8", ".ome.tif", ".ome.tiff", ".ome.btf"}, open_tiff,
+     create_tiff, {all_types, {}, max_pages, max_pages},
+     {.spacing = true, .origin = true, .colour_profile = true, .orientation = true}, nullptr,
+     tiff_partners},
+    {"NIfTI", {".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz"}, open_nifti, create_nifti,
+     {no_half, {}, any, any}, geometry, nifti_also_written, nifti_partners},
+    {"NRRD", {".nrrd", ".nhdr"}, open_nrrd, create_nrrd, {no_half, {}, any, any}, geometry,
+     nrrd_also_written, nrrd_partners},
+    {"MetaImage", {".mha", ".mhd"}, open_metaimage, create_metaimage, {no_half, {}, any, any},
+     geometry, metaimage_also_written, metaimage_partners},
+    {"MRC", {".mrc", ".map", ".mrcs", ".rec", ".st", ".ccp4", ".mrc.gz", ".map.gz"}, open_mrc,
+     create_mrc, {{i8, u16, i16, f16, f32}, {1}, any, any}, geometry},
     {"PGM", {".pgm"}, open_pnm, create_pnm, {{u8, u16}, {1}}},
     {"PPM", {".ppm"}, open_pnm, create_pnm, {{u8, u16}, {3}}},
     {"PNM", {".pnm"}, open_pnm, create_pnm, {{u8, u16}, {1, 3}}},
     {"PFM", {".pfm"}, open_pnm, create_pnm, {{f32}, {1, 3}}},
     {"PBM", {".pbm"}, open_pnm},
-    {"PNG", {".png"}, open_picture, create_picture, {{u8, u16}, {1, 2, 3, 4}, 1, 1, 1'000'000}},
+    {"PNG", {".png"}, open_picture, create_picture, {{u8, u16}, {1, 2, 3, 4}, 1, 1, 1'000'000},
+     exif},
     {"JPEG", {".jpg", ".jpeg", ".jpe", ".jfif"}, open_picture, create_picture,
-     {{u8}, {1, 3}, 1, 1, 65'500}},
+     {{u8}, {1, 3}, 1, 1, 65'500}, exif},
     {"OpenEXR", {".exr"}, open_picture, create_picture, {{u32, f16, f32}}},
     {"BMP", {".bmp"}, open_picture, create_picture, {{u8}, {1, 3, 4}, 1, 1, 32'767}},
     {"Targa", {".tga"}, open_picture, create_picture, {{u8}, {1, 2, 3, 4}, 1, 1, 65'535}},

@@ -2,30 +2,12 @@
 
 #include <algorithm>
 
-namespace gpuimg::header_text {
+namespace gpuimg {
 
-std::string_view trim(std::string_view text) {
-  const auto first = text.find_first_not_of(blanks);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(blanks) - first + 1);
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return lower;
-}
-
-std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
-  std::vector<std::string_view> pieces;
-  for (auto begin = text.find_first_not_of(separators); begin != std::string_view::npos;) {
-    const auto end = text.find_first_of(separators, begin);
-    pieces.push_back(text.substr(begin, end - begin));
-    begin = text.find_first_not_of(separators, end);
-  }
-  return pieces;
+std::vector<std::string_view> words_of(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> words = split(text, separators);
+  std::erase(words, "");
+  return words;
 }
 
 std::string excerpt(std::string_view text) {
@@ -36,4 +18,4 @@ std::string excerpt(std::string_view text) {
   return start;
 }
 
-}  // namespace gpuimg::header_text
+}  // namespace gpuimg

@@ -1,11 +1,14 @@
 #include "core/io/image_io.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "core/io/format.hpp"
 #include "core/io/header_text.hpp"
+#include "core/io/metadata_keys.hpp"
+#include "core/io/slices.hpp"
 
 namespace gpuimg {
 namespace fs = std::filesystem;
@@ -18,7 +21,7 @@ struct Match {
 
 // The longest extension wins, so that a.ome.tif is not taken for a .tif named a.ome.
 Match match_extension(const fs::path& path) {
-  const std::string name = header_text::lower_case(path.filename().string());
+  const std::string name = to_lower(path.filename().string());
   Match best;
   for (const Format& format : all_formats()) {
     for (const std::string_view extension : format.extensions) {
@@ -32,8 +35,7 @@ Match match_extension(const fs::path& path) {
 
 std::string unknown_extension(const fs::path& path) {
   if (!path.has_extension()) return "the name has no extension to tell the format by";
-  return fmt::format("the extension {} is of no known format",
-                     header_text::excerpt(path.extension().string()));
+  return fmt::format("the extension {} is of no known format", excerpt(path.extension().string()));
 }
 
 const Format& writable_format(const fs::path& path) {
@@ -69,6 +71,24 @@ void check_capacity(const Format& format, const ImageInfo& info) {
   }
 }
 
+void warn_of_losses(const Format& format, const ImageInfo& info, const Warn& warn) {
+  const Keeps& keeps = format.keeps;
+  const Geometry& geometry = info.geometry;
+  const std::string_view orientation = metadata_of(info, metadata_key::orientation);
+  std::vector<std::string_view> lost;
+  if (!keeps.spacing && geometry.has_spacing()) lost.emplace_back("spacing");
+  if (!keeps.origin && geometry.is_moved()) lost.emplace_back("origin");
+  if (!keeps.directions && geometry.is_turned()) lost.emplace_back("directions of the axes");
+  const bool loses_geometry = !lost.empty();
+  if (!keeps.colour_profile && !icc_profile_for(info).empty()) lost.emplace_back("colour profile");
+  if (!keeps.orientation && !orientation.empty() && orientation != "1") {
+    lost.emplace_back("EXIF orientation");
+  }
+  if (lost.empty()) return;
+  warn(fmt::format("{} does not keep the {}; {} does", format.name, fmt::join(lost, ", the "),
+                   loses_geometry ? ".nrrd" : ".tif"));
+}
+
 class ReaderWithSpacing final : public Reader {
  public:
   ReaderWithSpacing(std::unique_ptr<Reader> reader, const Vector3& spacing)
@@ -88,14 +108,23 @@ class ReaderWithSpacing final : public Reader {
 
 std::unique_ptr<Reader> open_reader(const fs::path& path, const ReadOptions& options,
                                     const Warn& warn) {
+  if (std::error_code ignored; options.stack && fs::is_directory(path, ignored)) {
+    return open_slices(path, options, warn);
+  }
   auto file = std::make_shared<InputFile>(path);
-  const Format* format = match_extension(path).format;
-  if (!format && options.raw.shape) format = match_extension(".raw").format;
+  const auto [known, extension] = match_extension(path);
+  const Format* format = known;
+  // Many programs call their raw data .img.
+  if (options.raw.shape && (!format || (extension == ".img" && partners_of(path).empty())))
+    format = match_extension(".raw").format;
   if (!format) {
     throw Error(unknown_extension(path) +
                 "; see `gpuimg info` for the formats, or give --shape if it is raw data");
   }
   auto reader = format->open({*format, path, std::move(file), options, warn});
+  if (options.series.value_or(0) > 0 && format->open != match_extension(".tif").format->open) {
+    throw Error(fmt::format("{} holds one image; leave --series out", format->name));
+  }
   if (!options.raw.spacing) return reader;
   return std::make_unique<ReaderWithSpacing>(std::move(reader), *options.raw.spacing);
 }
@@ -106,6 +135,7 @@ std::unique_ptr<Writer> create_writer(const fs::path& path, const ImageInfo& inf
   const Format& format = writable_format(path);
   check_limits(info);
   check_capacity(format, info);
+  warn_of_losses(format, info, warn);
   return format.create({format, path, info, options, files, warn});
 }
 
@@ -134,17 +164,26 @@ bool is_writable_format(const fs::path& path) {
 
 std::vector<fs::path> files_written_for(const fs::path& path) {
   const Format* format = match_extension(path).format;
-  if (format && format->header_of) return {path, format->header_of(path)};
-  return {path};
+  std::vector<fs::path> files;
+  if (format && format->also_written) files = format->also_written(path);
+  files.insert(files.begin(), path);
+  return files;
 }
 
 std::vector<fs::path> partners_of(const fs::path& path) {
-  std::vector<fs::path> partners = files_written_for(path);
-  std::erase_if(partners, [&](const fs::path& file) {
-    std::error_code ignored;
-    return file == path || !fs::exists(file, ignored);
-  });
-  return partners;
+  const Format* format = match_extension(path).format;
+  try {
+    if (fs::is_directory(path)) return list_slices(path);
+    if (!format || !format->partners) return {};
+    std::vector<fs::path> partners = format->partners(path);
+    std::erase_if(partners, [&](const fs::path& file) {
+      std::error_code ignored;
+      return file.lexically_normal() == path.lexically_normal() || !fs::exists(file, ignored);
+    });
+    return partners;
+  } catch (const std::exception&) {
+    return {};  // The reader will say what is wrong.
+  }
 }
 
 std::vector<FormatSummary> list_formats() {

@@ -23,10 +23,13 @@ struct RawOptions {
 
 struct ReadOptions {
   RawOptions raw;
+  std::optional<Index> series;  // Which image of a file that has several.
+  bool stack = false;           // A folder of numbered slices is one volume.
 };
 
 struct WriteOptions {
-  int quality = 95;  // JPEG, 1 to 100.
+  int quality = 95;       // JPEG, 1 to 100.
+  bool compress = false;  // Deflate, in the formats that leave the choice.
 };
 
 class Reader {

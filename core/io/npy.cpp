@@ -9,7 +9,6 @@
 
 namespace gpuimg {
 namespace {
-using namespace header_text;
 
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr Index length_offset = 8;  // After the magic and two bytes of version.
@@ -53,8 +52,8 @@ std::vector<Index> parse_shape(std::string_view dictionary) {
   const std::string_view value = value_of(dictionary, "shape");
   std::vector<Index> shape;
   // Python 2 wrote long integers as 512L.
-  for (const std::string_view word : split(value.substr(0, value.find(')')), "(, L")) {
-    const auto size = parse<Index>(word);
+  for (const std::string_view word : words_of(value.substr(0, value.find(')')), "(, L")) {
+    const auto size = parse_number<Index>(word);
     if (!size) throw damaged_file("the shape in the NumPy header is not a list of sizes");
     shape.push_back(*size);
   }

@@ -31,9 +31,9 @@ class Scanner {
   template <class Number>
   Number number() {
     const std::string text = word();
-    const auto value = header_text::parse<Number>(text);
+    const auto value = parse_number<Number>(text);
     if (!value) {
-      throw damaged_file(fmt::format("\"{}\" is not a valid number", header_text::excerpt(text)));
+      throw damaged_file(fmt::format("\"{}\" is not a valid number", excerpt(text)));
     }
     return *value;
   }
@@ -55,7 +55,7 @@ class Scanner {
   Index position() const { return position_; }
 
  private:
-  static bool is_blank(char letter) { return std::ranges::count(header_text::blanks, letter) > 0; }
+  static bool is_blank(char letter) { return std::ranges::count(header_blanks, letter) > 0; }
 
   char next_outside_comment() {
     char letter = next();

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "core/cpu/cpu_backend.hpp"
-#include "core/cpu/parallel.hpp"
 #include "core/image/host_memory.hpp"
+#include "core/parallel.hpp"
 
 namespace gpuimg {
 namespace {

@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
+#include "core/io/slices.hpp"
 #include "core/pipeline/blame.hpp"
 #include "core/pipeline/find_inputs.hpp"
 #include "core/pipeline/output_guard.hpp"
 #include "core/stopwatch.hpp"
 
 namespace gpuimg {
+namespace fs = std::filesystem;
 namespace {
 
 void require_writable_format(const std::string& option, const std::string& path) {
@@ -44,7 +46,7 @@ std::vector<Job> list_jobs(const BatchOptions& options, const FoundInputs& found
   for (const InputFile& file : found.files) {
     Job& job = jobs.emplace_back(Job{file.path, output.path_for(file)});
     // An extension that comes from the input is that input's fault, not the command line's.
-    const std::string name = std::filesystem::path(file.path).filename();
+    const std::string name = file.as_file().filename();
     if (job.output == options.output || !job.output.ends_with(name)) {
       require_writable_format("-o", job.output);
     }
@@ -52,7 +54,15 @@ std::vector<Job> list_jobs(const BatchOptions& options, const FoundInputs& found
       throw UsageError(fmt::format("-o {} and --format {} disagree; leave --format out",
                                    options.output, options.format));
     }
-    guard.add_output(job.output, file.path);
+    job.as_slices = options.job.read.stack && output.is_folder();
+    if (job.as_slices) {
+      const fs::path named = job.output;
+      // One volume fills the output folder itself; several get a folder each.
+      if (found.files.size() > 1)
+        job.output = named.parent_path() / stem_of(named) / named.filename();
+      guard.add_output(fs::path(job.output).parent_path(), file.path);
+    }
+    guard.add_output(job.as_slices ? slice_path(job.output, 0, 1).string() : job.output, file.path);
     if (preview) {
       job.preview = preview->path_for(file);
       require_writable_format("--preview", job.preview);
@@ -66,6 +76,9 @@ Facts parameters_of(const Operation* operation, const JobOptions& options) {
   Facts facts = operation != nullptr ? operation->parameters() : Facts{};
   if (options.type) facts.emplace_back("type", std::string(name_of(*options.type)));
   if (!options.channel.empty()) facts.emplace_back("channel", options.channel);
+  if (options.read.series) facts.emplace_back("series", *options.read.series);
+  facts.emplace_back("stack", options.read.stack);
+  facts.emplace_back("compress", options.write.compress);
   facts.emplace_back("per_plane", options.per_plane);
   facts.emplace_back("repeat", Index{options.repeat});
   return facts;
@@ -77,8 +90,8 @@ Report run_batch(const BatchOptions& options, const Operation* operation, const 
                  BatchObserver& observer) {
   const Stopwatch wall;
   if (!options.report.empty()) require_report_format(options.report);
-  const FoundInputs found =
-      find_inputs(options.inputs, options.recursive, {options.output, options.preview});
+  const FoundInputs found = find_inputs(options.inputs, {options.recursive, options.job.read.stack},
+                                        {options.output, options.preview});
   const std::vector<Job> jobs = list_jobs(options, found);
   const BackendChoice backends = choose_backend(options.machine, gpu, jobs, operation, options.job);
   if (!options.report.empty()) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include "core/io/image_io.hpp"
 
@@ -11,10 +12,16 @@ namespace gpuimg {
 namespace fs = std::filesystem;
 namespace {
 
+// Ending in the folder's own name, which "a/" and "." do not.
+fs::path with_name(const fs::path& folder) {
+  const fs::path bare = folder.has_filename() ? folder : folder.parent_path();
+  return bare.filename() == "." || bare.filename() == ".." ? fs::weakly_canonical(bare) : bare;
+}
+
 class FolderWalk {
  public:
-  FolderWalk(bool recursive, const std::vector<std::string>& outputs, FoundInputs& found)
-      : recursive_(recursive), outputs_(outputs), found_(found) {}
+  FolderWalk(FolderRules rules, const std::vector<std::string>& outputs, FoundInputs& found)
+      : rules_(rules), outputs_(outputs), found_(found) {}
 
   void add(const fs::path& folder, const fs::path& relative) {
     std::error_code error;
@@ -32,15 +39,19 @@ class FolderWalk {
           {folder, fmt::format("cannot list it: {}; check its permissions", error.message())});
     }
     std::sort(entries.begin(), entries.end());
+    bool is_listed = false;
     for (const auto& [name, is_folder] : entries) {
       const fs::path path = folder / name;
       const bool hidden = name.starts_with('.');
       if (is_folder) {
-        if (recursive_ && !hidden && !is_output(path)) add(path, relative / name);
+        if (rules_.recursive && !hidden && !is_output(path)) add(path, relative / name);
       } else if (hidden || image_extension(path).empty()) {
         others.push_back(path);
-      } else {
+      } else if (!rules_.stacks) {
         found_.files.push_back({path, relative.string()});
+      } else if (!std::exchange(is_listed, true)) {
+        found_.files.push_back(
+            {with_name(folder), relative.parent_path().string(), image_extension(path)});
       }
     }
     enclosing_.erase(real);
@@ -56,7 +67,7 @@ class FolderWalk {
     });
   }
 
-  bool recursive_;
+  FolderRules rules_;
   const std::vector<std::string>& outputs_;
   FoundInputs& found_;
   std::unordered_set<std::string> enclosing_;
@@ -66,7 +77,7 @@ std::string key_of(const fs::path& path) { return path.lexically_normal(); }
 
 }  // namespace
 
-FoundInputs find_inputs(const std::vector<std::string>& paths, bool recursive,
+FoundInputs find_inputs(const std::vector<std::string>& paths, FolderRules rules,
                         const std::vector<std::string>& outputs) {
   FoundInputs found;
   std::vector<std::string> others;
@@ -77,20 +88,20 @@ FoundInputs find_inputs(const std::vector<std::string>& paths, bool recursive,
     }
     found.from_folders = true;
     const auto before = found.files.size() + found.failures.size();
-    FolderWalk walk(recursive, outputs, found);
+    FolderWalk walk(rules, outputs, found);
     walk.add(path, "");
     others.insert(others.end(), walk.others.begin(), walk.others.end());
     if (found.files.size() + found.failures.size() == before) {
       found.failures.push_back(
-          {path, recursive ? "the folder holds no images; `gpuimg info` lists the formats"
-                           : "the folder holds no images; add -r to look in its subfolders"});
+          {path, rules.recursive ? "the folder holds no images; `gpuimg info` lists the formats"
+                                 : "the folder holds no images; add -r to look in its subfolders"});
     }
   }
 
   // Of two files that name each other as partners, the first is the data set.
   std::unordered_set<std::string> partners;
   for (const InputFile& file : found.files) {
-    if (partners.contains(key_of(file.path))) continue;
+    if (!file.slice_extension.empty() || partners.contains(key_of(file.path))) continue;
     for (const fs::path& partner : partners_of(file.path)) partners.insert(key_of(partner));
   }
   const auto is_partner = [&](const std::string& path) { return partners.contains(key_of(path)); };

@@ -18,9 +18,14 @@ struct FoundInputs {
   bool from_folders = false;
 };
 
+struct FolderRules {
+  bool recursive = false;
+  bool stacks = false;  // The images in a folder are the slices of one volume.
+};
+
 // Each data set once, without its partner files. A named file that is missing stays in the list,
 // and fails when it is opened. `outputs` are folders not to descend into.
-FoundInputs find_inputs(const std::vector<std::string>& paths, bool recursive,
+FoundInputs find_inputs(const std::vector<std::string>& paths, FolderRules rules,
                         const std::vector<std::string>& outputs = {});
 
 }  // namespace gpuimg

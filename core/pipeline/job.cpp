@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/cpu/convert_pixels.hpp"
+#include "core/io/slices.hpp"
 #include "core/pipeline/blame.hpp"
 #include "core/pipeline/channels.hpp"
 #include "core/pipeline/output_type.hpp"
@@ -110,8 +111,10 @@ class JobRun {
     blaming(job_.output, [&] {
       output_.type = options_.type ? *options_.type
                                    : default_output_type(job_.output, input_.type, kind, warn_);
-      result_.ms.write += elapsed_ms(
-          [&] { writer_ = create_writer(job_.output, output_, options_.write, files_, warn_); });
+      result_.ms.write += elapsed_ms([&] {
+        writer_ = (job_.as_slices ? create_slices : create_writer)(job_.output, output_,
+                                                                   options_.write, files_, warn_);
+      });
     });
     if (!job_.preview.empty()) {
       before_.emplace(input_, channels_);
@@ -165,7 +168,13 @@ class JobRun {
         files_.commit();
       });
     });
-    for (const auto& file : files_written_for(job_.output)) result_.outputs.push_back(file);
+    if (job_.as_slices) {
+      result_.outputs.push_back(std::filesystem::path(job_.output).parent_path());
+    } else {
+      for (const auto& file : files_written_for(job_.output)) {
+        if (std::filesystem::exists(file)) result_.outputs.push_back(file);
+      }
+    }
     if (after_) result_.outputs.push_back(job_.preview);
   }
 

@@ -21,7 +21,7 @@ fs::path downwards_only(const fs::path& folder) {
 
 // In one pass, so that braces in a file's name stay text. Other braces are part of the path.
 std::string expand(std::string_view pattern, const InputFile& input) {
-  const fs::path source = input.path;
+  const fs::path source = input.as_file();
   // At the start {dir} leads to the input's own folder; further on it mirrors the input tree.
   const fs::path folder = pattern.starts_with("{dir}") ? source.parent_path()
                           : input.folder               ? fs::path(*input.folder)
@@ -59,7 +59,7 @@ PathPattern::PathPattern(std::string text, std::string extension, bool several_i
 
 std::string PathPattern::path_for(const InputFile& input) const {
   if (kind_ == Kind::file) return text_;
-  const fs::path source = input.path;
+  const fs::path source = input.as_file();
   const std::string name =
       extension_.empty() ? source.filename().string() : stem_of(source) + extension_;
   if (kind_ == Kind::folder) return fs::path(text_) / input.folder.value_or("") / name;

@@ -10,6 +10,10 @@ struct InputFile {
   std::string path;
   // For a file found in a folder, its place below that one. An output folder mirrors it.
   std::optional<std::string> folder;
+  std::string slice_extension;  // Set where `path` is a folder of slices.
+
+  // A folder of slices is named like a file of their format.
+  std::filesystem::path as_file() const { return path + slice_extension; }
 };
 
 // Where a file that belongs to each input lies: one file, a folder, or a pattern with {stem},

@@ -2,12 +2,18 @@
 
 import json
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 NO_BACKEND = 3
+PEAK_KIB = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 class ProgramError(RuntimeError):
@@ -34,6 +40,14 @@ class Program:
         if done.returncode != 0:
             raise ProgramError(done.returncode, done.stderr)
         return done.stdout
+
+    def peak_megabytes(self, *arguments: object) -> float:
+        """Measured from a small process of its own: a child starts at its parent's size."""
+        command = [str(word) for word in (sys.executable, "-c", PEAK_KIB, self.path, *arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode != 0:
+            raise ProgramError(done.returncode, done.stderr)
+        return int(done.stdout) * 1024 / 1e6
 
     def has_gpu(self) -> bool:
         probe = self.scratch / "probe.npy"

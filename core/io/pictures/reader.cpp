@@ -88,7 +88,7 @@ class PictureReader final : public Reader {
 
   [[noreturn]] void fail() const {
     const std::string messages = input_->geterror();
-    const std::string reason = header_text::excerpt(messages.substr(0, messages.find('\n')));
+    const std::string reason = excerpt(messages.substr(0, messages.find('\n')));
     throw damaged_file(fmt::format("it is truncated, damaged or not {}{}", format_name_,
                                    reason.empty() ? "" : " (" + reason + ")"));
   }
@@ -97,7 +97,7 @@ class PictureReader final : public Reader {
     input_ = OIIO::ImageInput::create(plugin_);
     if (!input_) {
       throw Error(fmt::format("OpenImageIO cannot read {} ({}); convert it to PNG or TIFF",
-                              format_name_, header_text::excerpt(OIIO::geterror())));
+                              format_name_, excerpt(OIIO::geterror())));
     }
     OIIO::ImageSpec config, spec;
     config.attribute("oiio:UnassociatedAlpha", 1);

@@ -60,7 +60,6 @@ void read_attributes(const OIIO::ImageSpec& spec, ImageInfo& info) {
 }
 
 void write_attributes(const ImageInfo& info, OIIO::ImageSpec& spec) {
-  using header_text::parse;
   for (const auto& [key, value] : info.metadata) {
     if (!key.starts_with(attribute_prefix)) continue;
     const std::string name = key.substr(attribute_prefix.size());
@@ -81,11 +80,11 @@ void write_attributes(const ImageInfo& info, OIIO::ImageSpec& spec) {
     spec.attribute("ICCProfile", TypeDesc(TypeDesc::UINT8, static_cast<int>(profile.size())),
                    profile.data());
   }
-  if (const auto orientation = parse<int>(metadata_of(info, metadata_key::orientation))) {
+  if (const auto orientation = parse_number<int>(metadata_of(info, metadata_key::orientation))) {
     spec.attribute("Orientation", *orientation);
   }
-  const auto x = parse<float>(metadata_of(info, metadata_key::resolution_x));
-  const auto y = parse<float>(metadata_of(info, metadata_key::resolution_y));
+  const auto x = parse_number<float>(metadata_of(info, metadata_key::resolution_x));
+  const auto y = parse_number<float>(metadata_of(info, metadata_key::resolution_y));
   if (x && y) {
     spec.attribute("XResolution", *x);
     spec.attribute("YResolution", *y);

@@ -103,7 +103,7 @@ class PictureWriter final : public Writer {
           fmt::format("this OpenImageIO cannot write {}; write .png or .tif", format_name_));
     }
     // No file of this name is opened, but JPEG 2000 picks its container by it.
-    const std::string name = "picture" + header_text::lower_case(request.path.extension().string());
+    const std::string name = "picture" + to_lower(request.path.extension().string());
     const OIIO::ImageSpec spec = spec_to_write(request, plugin);
     check(output_->open(name, spec));
     // Older versions drop EXIF from a PNG, which lays upright photographs on their side.
@@ -129,8 +129,8 @@ class PictureWriter final : public Writer {
     const std::string reason = output_->geterror();
     bytes_.throw_if_failed();
     if (succeeded) return;
-    throw Error(fmt::format("cannot encode {} ({}); write .tif instead", format_name_,
-                            header_text::excerpt(reason)));
+    throw Error(
+        fmt::format("cannot encode {} ({}); write .tif instead", format_name_, excerpt(reason)));
   }
 
   std::string format_name_;

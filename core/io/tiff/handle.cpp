@@ -75,7 +75,7 @@ int TiffHandle::on_error(TIFF*, void* self, const char*, const char* format, va_
   auto& handle = *static_cast<TiffHandle*>(self);
   std::array<char, 256> text{};
   std::vsnprintf(text.data(), text.size(), format, values);
-  handle.message_ = header_text::excerpt(text.data());
+  handle.message_ = excerpt(text.data());
   return handled;
 }
 

@@ -74,7 +74,7 @@ class Fields {
     const Index value = parse_number<Index>(text(key)).value_or(0);
     if (value >= 1 && value <= max_axis_voxels) return value;
     throw damaged_file(fmt::format("the ImageJ description has {}={}, which is no count", key,
-                                   header_text::excerpt(text(key))));
+                                   excerpt(text(key))));
   }
 
  private:

@@ -16,7 +16,7 @@ namespace {
 
 // An error in `work` is about another file than the one that the caller will name.
 auto in_other_file(const fs::path& path, const auto& work) {
-  const std::string name = header_text::excerpt(path.filename().string());
+  const std::string name = excerpt(path.filename().string());
   if (std::error_code ignored; !fs::exists(path, ignored)) {
     throw Error(
         fmt::format("{} of this OME-TIFF set is missing; put all its files in one folder", name));

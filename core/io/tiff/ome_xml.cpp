@@ -32,7 +32,7 @@ Index whole_number(pugi::xml_node node, const char* name, Index least,
   const auto value = attribute ? parse_number<Index>(trim(attribute.value())) : otherwise;
   if (value && *value >= least && *value <= max_axis_voxels) return *value;
   throw damaged_file(fmt::format("the OME description has {}=\"{}\", which is out of range", name,
-                                 header_text::excerpt(attribute.value())));
+                                 excerpt(attribute.value())));
 }
 
 // The length `name` in `unit`. If there is no unit yet, the length's own becomes it.
@@ -92,7 +92,7 @@ OmeImage read_image(pugi::xml_node pixels) {
   if (!image.order.starts_with("XY") ||
       !std::ranges::is_permutation(image.order, std::string_view("XYZCT"))) {
     throw damaged_file(fmt::format("the OME description has the unknown DimensionOrder \"{}\"",
-                                   header_text::excerpt(image.order)));
+                                   excerpt(image.order)));
   }
   image.extent = {whole_number(pixels, "SizeX", 1, {}), whole_number(pixels, "SizeY", 1, {}),
                   whole_number(pixels, "SizeZ", 1, 1)};

@@ -8,14 +8,13 @@
 
 namespace gpuimg {
 namespace {
-using namespace header_text;
 
 constexpr Index chunk_bytes = 16384;
 
 }  // namespace
 
 std::string field_id(std::string_view name) {
-  std::string id = lower_case(trim(name));
+  std::string id = to_lower(trim(name));
   std::erase(id, ' ');
   return id;
 }
@@ -88,7 +87,7 @@ void HeaderFields::reject(std::string_view name) const {
 }
 
 Index HeaderFields::integer(std::string_view name, std::optional<Index> fallback) const {
-  const auto value = has(name) ? parse<Index>(text(name)) : fallback;
+  const auto value = has(name) ? parse_number<Index>(text(name)) : fallback;
   if (!value) reject(name);
   return *value;
 }

@@ -43,7 +43,7 @@ class HeaderFields {
 
   // Empty where the header has no such line.
   std::string_view text(std::string_view name) const;
-  std::string word(std::string_view name) const { return header_text::lower_case(text(name)); }
+  std::string word(std::string_view name) const { return to_lower(text(name)); }
   bool has(std::string_view name) const { return !text(name).empty(); }
   // The first synonym that is there, else the first.
   std::string_view first_of(std::initializer_list<std::string_view> names) const;
@@ -54,8 +54,8 @@ class HeaderFields {
   template <class Number>
   std::vector<Number> numbers_in(std::string_view name, std::string_view part) const {
     std::vector<Number> values;
-    for (const std::string_view word : header_text::split(part, " \t,()")) {
-      const auto value = header_text::parse<Number>(word);
+    for (const std::string_view word : words_of(part, " \t,()")) {
+      const auto value = parse_number<Number>(word);
       if (!value) reject(name);
       values.push_back(*value);
     }

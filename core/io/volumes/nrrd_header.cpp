@@ -10,7 +10,6 @@
 
 namespace gpuimg {
 namespace {
-using namespace header_text;
 
 constexpr std::string_view field_names =
     "type|dimension|sizes|encoding|endian|content|number|blocksize|min|max|oldmin|oldmax|datafile|"
@@ -19,7 +18,7 @@ constexpr std::string_view field_names =
     "units|kinds|space|spacedimension|spaceunits|spaceorigin|spacedirections|measurementframe";
 
 bool is_one_of(std::string_view word, std::string_view choices) {
-  return std::ranges::count(split(choices, "|"), word) > 0;
+  return std::ranges::count(words_of(choices, "|"), word) > 0;
 }
 
 // An empty line parts the header from attached data, unless a line of a header comes next.
@@ -99,7 +98,7 @@ Roles parse_axes(const HeaderFields& fields, const Steps& steps, StoredArray& ar
   if (sizes.empty()) fields.reject("sizes");
   if (fields.integer("dimension") != std::ssize(sizes)) fields.reject("dimension");
   const std::string all_kinds = fields.word("kinds");
-  const auto kinds = split(all_kinds);
+  const auto kinds = words_of(all_kinds);
   if (!kinds.empty() && kinds.size() != sizes.size()) fields.reject("kinds");
   if (!steps.empty() && steps.size() != sizes.size()) fields.reject("space directions");
   const auto placed = std::ranges::count_if(steps, [](auto& step) { return !step.empty(); });
@@ -181,7 +180,7 @@ Geometry parse_geometry(const HeaderFields& fields, const Steps& steps, const Ro
   Geometry geometry;
   const auto spacings = fields.numbers<double>("spacings", roles.size());
   const auto mins = fields.numbers<double>("axis mins", roles.size());
-  const auto centres = split(fields.text(fields.first_of({"centers", "centerings"})));
+  const auto centres = words_of(fields.text(fields.first_of({"centers", "centerings"})));
   const std::string_view space_units = fields.text("space units");
   geometry.unit = standard_unit(quoted_entry(space_units, 0));
   for (std::size_t i = 0; i < roles.size(); ++i) {

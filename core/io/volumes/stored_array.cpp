@@ -8,14 +8,14 @@
 namespace gpuimg {
 namespace fs = std::filesystem;
 namespace {
-using namespace header_text;
 
 // Nothing unless `value` is like "slice%03d.raw 1 40 1", where one more number may follow.
 std::optional<std::vector<std::string>> expand_pattern(std::string_view value) {
-  auto words = split(value);
+  auto words = words_of(value);
   std::vector<Index> range;
-  for (; words.size() > 1 && range.size() < 4 && parse<int>(words.back()); words.pop_back()) {
-    range.insert(range.begin(), parse<int>(words.back()).value_or(0));
+  for (; words.size() > 1 && range.size() < 4 && parse_number<int>(words.back());
+       words.pop_back()) {
+    range.insert(range.begin(), parse_number<int>(words.back()).value_or(0));
   }
   if (range.size() < 3) return std::nullopt;
   const std::string_view pattern(value.data(), words.back().data() + words.back().size());
@@ -25,7 +25,7 @@ std::optional<std::vector<std::string>> expand_pattern(std::string_view value) {
     return std::nullopt;
   }
   const std::string_view flags = pattern.substr(percent + 1, letter - percent - 1);
-  const int width = parse<std::uint8_t>(flags.substr(flags.find('.') + 1)).value_or(0);
+  const int width = parse_number<std::uint8_t>(flags.substr(flags.find('.') + 1)).value_or(0);
   const bool zeros = flags.starts_with('0') || flags.starts_with('.');
   const Index count = range[2] == 0 ? 0 : (range[1] - range[0]) / range[2] + 1;
   if (count < 1 || count > max_pages || count * std::ssize(pattern) > max_header_bytes) {
@@ -67,7 +67,7 @@ class TextValues final : public ByteSource {
  private:
   void append(std::string_view word, PixelType type) {
     visit_type_with<float>(type, [&](auto zero) {
-      const auto value = parse<decltype(zero)>(word);
+      const auto value = parse_number<decltype(zero)>(word);
       if (!value || type == PixelType::f16) {
         throw damaged_file(fmt::format("\"{}\" is no {} value", excerpt(word), name_of(type)));
       }
@@ -193,7 +193,7 @@ class JoinedFiles final : public ByteSource {
 }  // namespace
 
 std::vector<std::string> data_file_names(std::string_view value, HeaderLines& lines) {
-  const auto words = split(value);
+  const auto words = words_of(value);
   const bool is_list = !words.empty() && words[0] == "LIST" &&
                        (words.size() == 1 || (words.size() == 2 && words[1].size() <= 2));
   if (!is_list && !words.empty()) {

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/image/extent.hpp"
+
+namespace gpuimg {
+
+using Vector3 = std::array<double, 3>;
+using Directions = std::array<Vector3, 3>;  // A unit vector in the world for each of x, y and z.
+
+inline constexpr Directions unturned{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
+
+// The anatomical meaning of the world's axes, where a file gives one.
+enum class World { unknown, ras, lps };
+
+// Where the voxels lie. Whatever the file does not say stays empty.
+struct Geometry {
+  std::array<std::optional<double>, 3> spacing;  // Positive, in `unit`.
+  std::string unit;                              // As standard_unit() spells it.
+  std::optional<Vector3> origin;                 // The centre of voxel (0, 0, 0), in `unit`.
+  std::optional<Directions> directions;
+  World world = World::unknown;
+  std::optional<double> frame_seconds;  // From one frame to the next.
+
+  bool operator==(const Geometry&) const = default;
+  bool has_spacing() const { return spacing[0] || spacing[1] || spacing[2]; }
+  bool is_moved() const { return origin && *origin != Vector3{}; }
+  bool is_turned() const { return directions && *directions != unturned; }
+
+  // Makes `voxel` the new (0, 0, 0), after a crop or a pad.
+  void move_origin_to(Offset voxel);
+  // The same places with x and y negated as needed. A world that is unknown keeps its numbers.
+  Geometry in_world(World target) const;
+  // The same lengths in another unit; nothing where either unit is not a known length.
+  std::optional<Geometry> in_unit(const std::string& target) const;
+};
+
+// "m", "cm", "mm", "um", "nm", "angstrom", "pm" or "inch" for any usual spelling of those, nothing
+// for "pixel" and its like, and any other text as it is.
+std::string standard_unit(std::string_view text);
+
+}  // namespace gpuimg

@@ -1,0 +1,185 @@
+#include <fmt/core.h>
+#include <isa-l/igzip_lib.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "core/io/deflate.hpp"
+
+namespace gpuimg {
+namespace {
+
+constexpr Index best_ratio =
+    1032;  // No deflate stream holds more bytes than this for each of its own.
+constexpr Index most_at_once = Index{1} << 30;  // ISA-L counts in 32 bits.
+
+Error damaged_stream(int status) {
+  return damaged_file(status == ISAL_INCORRECT_CHECKSUM ? "the compressed data fail their checksum"
+                                                        : "the compressed data are damaged");
+}
+
+std::uint8_t* for_isal(const std::byte* bytes) {
+  return reinterpret_cast<std::uint8_t*>(const_cast<std::byte*>(bytes));
+}
+
+// A place in the stream. ISA-L's state is plain data, so a copy of it is a bookmark.
+struct Cursor {
+  inflate_state state;
+  Index consumed = 0;  // Of the file.
+  Index produced = 0;
+};
+
+class InflatingSource final : public ByteSource {
+ public:
+  InflatingSource(std::shared_ptr<InputFile> file, Index offset, Index size)
+      : file_(std::move(file)), start_(offset), size_(size) {
+    file_->require(offset, 2);
+    if (size / best_ratio > file_->size() - offset) {
+      throw damaged_file(
+          fmt::format("the file is too short for the {} bytes that it claims", size));
+    }
+    wrapping_ = file_->read_text(offset, 2) == "\x1f\x8b" ? ISAL_GZIP : ISAL_ZLIB;
+    rewind();
+  }
+
+  void read(Index offset, std::byte* out, Index count) override {
+    if (offset != cursor_->produced) seek(offset);
+    for (Index done = 0; done < count;) {
+      const Index step = std::min(count - done, bookmark_step - cursor_->produced % bookmark_step);
+      require(out + done, step);
+      done += step;
+      if (cursor_->produced % bookmark_step == 0) bookmark();
+    }
+    if (size_ > 0 && offset + count == size_ && !checked_) check_to_end();
+  }
+
+ private:
+  // Slabs overlap by their halos and channels lie far apart, so reads go back all the time.
+  static constexpr Index bookmark_step = Index{4} << 20;
+  static constexpr std::size_t most_bookmarks = 256;  // 22 MiB.
+
+  struct Bookmark {
+    Cursor cursor;
+    Index last_used;
+  };
+
+  void rewind() {
+    isal_inflate_init(&cursor_->state);
+    cursor_->state.crc_flag = wrapping_;
+    cursor_->consumed = start_;
+    cursor_->produced = 0;
+  }
+
+  void bookmark() {
+    if (bookmarks_.size() == most_bookmarks) {
+      bookmarks_.erase(std::ranges::min_element(
+          bookmarks_, {}, [](const auto& entry) { return entry.second.last_used; }));
+    }
+    Bookmark& mark = bookmarks_[cursor_->produced] = {*cursor_, ++clock_};
+    mark.cursor.consumed -= std::exchange(mark.cursor.state.avail_in, 0);
+  }
+
+  void seek(Index offset) {
+    bookmark();
+    auto nearest = bookmarks_.upper_bound(offset);
+    if (nearest == bookmarks_.begin()) {
+      rewind();
+    } else {
+      (--nearest)->second.last_used = ++clock_;
+      *cursor_ = nearest->second.cursor;
+    }
+    while (cursor_->produced < offset) {
+      require(skipped_.data(), std::min(offset - cursor_->produced, std::ssize(skipped_)));
+    }
+    bookmark();
+  }
+
+  void require(std::byte* out, Index count) {
+    for (Index done = 0; done < count;) {
+      if (cursor_->state.block_state == ISAL_BLOCK_FINISH) start_next_member();
+      done += inflate(out + done, count - done);
+    }
+  }
+
+  // gzip files may be joined end to end, as bgzip and parallel writers do.
+  void start_next_member() {
+    inflate_state& state = cursor_->state;
+    cursor_->consumed -= state.avail_in;
+    if (wrapping_ != ISAL_GZIP || cursor_->consumed >= file_->size()) {
+      throw damaged_file(fmt::format("the compressed data end after {} bytes, which is too soon",
+                                     cursor_->produced));
+    }
+    isal_inflate_init(&state);
+    state.crc_flag = wrapping_;
+  }
+
+  Index inflate(std::byte* out, Index count) {
+    inflate_state& state = cursor_->state;
+    if (state.avail_in == 0) {
+      const Index bytes = std::min(file_->size() - cursor_->consumed, std::ssize(input_));
+      file_->read(cursor_->consumed, input_.data(), bytes);
+      cursor_->consumed += bytes;
+      state.next_in = for_isal(input_.data());
+      state.avail_in = bytes;
+    }
+    const bool starved = state.avail_in == 0;
+    state.next_out = for_isal(out);
+    state.avail_out = count;
+    if (const int status = isal_inflate(&state); status != ISAL_DECOMP_OK) {
+      throw damaged_stream(status);
+    }
+    const Index made = count - state.avail_out;
+    if (made == 0 && starved && state.block_state != ISAL_BLOCK_FINISH) {
+      throw damaged_file("the file is truncated in the middle of its compressed data");
+    }
+    cursor_->produced += made;
+    return made;
+  }
+
+  void check_to_end() {
+    while (cursor_->state.block_state != ISAL_BLOCK_FINISH) {
+      inflate(skipped_.data(), std::ssize(skipped_));
+    }
+    checked_ = true;
+  }
+
+  std::shared_ptr<InputFile> file_;
+  Index start_, size_;
+  std::uint32_t wrapping_ = ISAL_GZIP;
+  std::unique_ptr<Cursor> cursor_ = std::make_unique<Cursor>();
+  std::vector<std::byte> input_ = std::vector<std::byte>(128 << 10), skipped_ = input_;
+  std::map<Index, Bookmark> bookmarks_;
+  Index clock_ = 0;
+  bool checked_ = false;
+};
+
+}  // namespace
+
+std::shared_ptr<ByteSource> make_inflating_source(std::shared_ptr<InputFile> file, Index offset,
+                                                  Index size) {
+  return std::make_shared<InflatingSource>(std::move(file), offset, size);
+}
+
+void inflate_block(std::span<const std::byte> stream, std::span<std::byte> out) {
+  const auto state = std::make_unique_for_overwrite<inflate_state>();
+  isal_inflate_init(state.get());
+  state->crc_flag = ISAL_ZLIB;
+  for (bool moved = true; moved && state->block_state != ISAL_BLOCK_FINISH;) {
+    const Index offered = std::min(std::ssize(stream), most_at_once);
+    const Index room = std::min(std::ssize(out), most_at_once);
+    state->next_in = for_isal(stream.data());
+    state->avail_in = offered;
+    state->next_out = for_isal(out.data());
+    state->avail_out = room;
+    if (const int status = isal_inflate(state.get()); status != ISAL_DECOMP_OK) {
+      throw damaged_stream(status);
+    }
+    stream = stream.subspan(offered - state->avail_in);
+    out = out.subspan(room - state->avail_out);
+    moved = !out.empty() && (state->avail_in < offered || state->avail_out < room);
+  }
+  if (!out.empty()) throw damaged_file("the compressed data end too soon");
+}
+
+}  // namespace gpuimg

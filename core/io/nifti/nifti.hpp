@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/io/format.hpp"
+
+namespace gpuimg {
+
+std::unique_ptr<Reader> open_nifti(const ReadRequest& request);
+std::unique_ptr<Writer> create_nifti(const WriteRequest& request);
+std::vector<std::filesystem::path> nifti_also_written(const std::filesystem::path& path);
+std::vector<std::filesystem::path> nifti_partners(const std::filesystem::path& path);
+
+}  // namespace gpuimg

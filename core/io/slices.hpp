@@ -1,0 +1,21 @@
+#pragma once
+
+#include "core/io/image_io.hpp"
+
+// A folder of numbered 2-D files as one volume.
+namespace gpuimg {
+
+// The folder's images in natural order: 2 before 10. Throws Error if they are not one series.
+std::vector<std::filesystem::path> list_slices(const std::filesystem::path& folder);
+
+std::unique_ptr<Reader> open_slices(const std::filesystem::path& folder, const ReadOptions& options,
+                                    const Warn& warn);
+
+// For `path` out/a.tif, plane 7 is out/a_0007.tif.
+std::filesystem::path slice_path(const std::filesystem::path& path, Index z, Index planes);
+
+std::unique_ptr<Writer> create_slices(const std::filesystem::path& path, const ImageInfo& info,
+                                      const WriteOptions& options, StagedFiles& files,
+                                      const Warn& warn);
+
+}  // namespace gpuimg

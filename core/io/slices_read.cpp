@@ -1,0 +1,163 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/io/limits.hpp"
+#include "core/io/slices.hpp"
+#include "core/parallel.hpp"
+#include "core/text.hpp"
+
+namespace gpuimg {
+namespace fs = std::filesystem;
+namespace {
+
+// A name as its numbers and the text around them.
+struct NumberedName {
+  std::string text;  // With a NUL for each number.
+  std::vector<double> numbers;
+  fs::path path;
+
+  explicit NumberedName(fs::path file) : path(std::move(file)) {
+    constexpr const char* digits = "0123456789";
+    const std::string stem = to_lower(stem_of(path));
+    for (std::size_t at = 0; at < stem.size();) {
+      const auto first = std::min(stem.find_first_of(digits, at), stem.size());
+      const auto end = std::min(stem.find_first_not_of(digits, first), stem.size());
+      text += stem.substr(at, first - at);
+      if (first < end) {
+        text += '\0';
+        numbers.push_back(parse_number<double>(stem.substr(first, end - first)).value_or(0));
+      }
+      at = end;
+    }
+    text += image_extension(path);
+  }
+  std::string name() const { return path.filename(); }
+};
+
+std::vector<NumberedName> numbered_files(const fs::path& folder) {
+  std::vector<NumberedName> files;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const fs::path& path = entry->path();
+    if (path.filename().string().starts_with('.') || image_extension(path).empty()) continue;
+    if (std::ssize(files) == 2 * max_pages) break;  // Each may have a header.
+    files.emplace_back(path);
+  }
+  if (error) throw Error(fmt::format("cannot list it: {}; check its permissions", error.message()));
+  std::ranges::sort(files, {},
+                    [](const NumberedName& file) { return std::tie(file.numbers, file.path); });
+
+  // A partner with another kind of name is a header or its data. One of the same kind is a slice.
+  std::set<fs::path> partners;
+  const bool one_kind =
+      std::ranges::all_of(files, [&](const auto& file) { return file.text == files.front().text; });
+  for (const NumberedName& file : files) {
+    if (one_kind || partners.contains(file.path.filename())) continue;
+    for (const fs::path& partner : partners_of(file.path)) {
+      if (NumberedName(partner).text != file.text) partners.insert(partner.filename());
+    }
+  }
+  std::erase_if(files, [&](const auto& file) { return partners.contains(file.path.filename()); });
+
+  if (files.empty()) throw Error("the folder holds no images; `gpuimg info` lists the formats");
+  if (std::ssize(files) > max_pages)
+    throw Error("it is over the limit of a million slices; split it");
+  for (std::size_t i = 1; i < files.size(); ++i) {
+    if (files[i].text == files[i - 1].text && files[i].numbers != files[i - 1].numbers) continue;
+    throw Error(fmt::format("{} and {} are not slices of one numbered series; move one kind away",
+                            files[i - 1].name(), files[i].name()));
+  }
+  return files;
+}
+
+void warn_of_odd_numbering(const std::vector<NumberedName>& files, const Warn& warn) {
+  const auto step_at = [&](std::size_t i) {
+    std::vector<double> step = files[i].numbers;
+    for (std::size_t k = 0; k < step.size(); ++k) step[k] -= files[i - 1].numbers[k];
+    return step;
+  };
+  for (std::size_t i = 2; i < files.size(); ++i) {
+    if (step_at(i) == step_at(1)) continue;
+    return warn(fmt::format(
+        "the numbers step unevenly at {}, {}, {}; a slice may be missing, or the folder may hold "
+        "several channels or time points, which are all read as z",
+        files[i - 2].name(), files[i - 1].name(), files[i].name()));
+  }
+}
+
+std::string describe(const ImageInfo& image) {
+  return fmt::format("{} of {} with {} channel(s) and {} frame(s)", to_string(image.extent),
+                     name_of(image.type), image.channels, image.frames);
+}
+
+class SlicesReader final : public Reader {
+ public:
+  SlicesReader(const fs::path& folder, ReadOptions options, const Warn& warn)
+      : options_(std::move(options)) {
+    const std::vector<NumberedName> files = numbered_files(folder);
+    warn_of_odd_numbering(files, warn);
+    for (const NumberedName& file : files) paths_.push_back(file.path);
+    with_slice(0, warn, [&](const Reader& first) {
+      slice_ = first.info();
+      layout_ = first.layout();
+      if (slice_.extent.z > 1 || slice_.frames > 1) {
+        throw Error("it has several planes or frames, so it is no slice; leave --stack out");
+      }
+    });
+    info_ = slice_;
+    info_.extent.z = std::ssize(paths_);
+    check_limits(info_);
+  }
+
+  const ImageInfo& info() const override { return info_; }
+  ChannelLayout layout() const override { return layout_; }
+
+  void read(const Slab& slab, const Pixels& out) override {
+    const Warn quiet = [](const std::string&) {};  // The first slice has spoken for all.
+    parallel_ranges(slab.z.size(), out.plane_bytes() + (1 << 14), [&](Range planes) {
+      for (Index z = planes.begin; z < planes.end; ++z) {
+        with_slice(slab.z.begin + z, quiet, [&](Reader& reader) {
+          if (describe(reader.info()) != describe(slice_) || reader.layout() != layout_) {
+            throw Error(fmt::format("it is {}, but the first is {}; save all slices alike",
+                                    describe(reader.info()), describe(slice_)));
+          }
+          reader.read({0, {0, 1}, slab.y}, out.crop({z, z + 1}, {0, slab.y.size()}));
+        });
+      }
+    });
+  }
+
+ private:
+  template <class Use>
+  void with_slice(Index z, const Warn& warn, Use use) const {
+    try {
+      use(*open_reader(paths_[z], options_, warn));
+    } catch (const Error& error) {
+      throw Error(
+          fmt::format("slice {}: {}", fs::path(paths_[z]).filename().string(), error.what()));
+    }
+  }
+
+  ReadOptions options_;
+  std::vector<std::string> paths_;
+  ImageInfo slice_, info_;
+  ChannelLayout layout_ = ChannelLayout::planar;
+};
+
+}  // namespace
+
+std::vector<fs::path> list_slices(const fs::path& folder) {
+  std::vector<fs::path> paths;
+  for (NumberedName& file : numbered_files(folder)) paths.push_back(std::move(file.path));
+  return paths;
+}
+
+std::unique_ptr<Reader> open_slices(const fs::path& folder, const ReadOptions& options,
+                                    const Warn& warn) {
+  return std::make_unique<SlicesReader>(folder, options, warn);
+}
+
+}  // namespace gpuimg
