@@ -18,7 +18,7 @@ def markdown(results: list[Result], machine: dict[str, str], notes: dict[str, li
             lines += worst_lines(list(members))
     lines += [
         "",
-        "Medians of warm runs on float32 data in place; a peer's time includes its padding.",
+        "Medians of warm runs; docs/benchmarks.md has the method.",
     ]
     lines += [f"- {text}{listing(rows)}." for text, rows in notes.items()]
     lines += [f"- FAILED, {result.name}: {error}." for result in results for error in result.errors]
