@@ -19,14 +19,16 @@ constexpr Index chunk_bytes = Index{1} << 20;
 
 // A zlib stream if `whole`; else bare blocks that end on a byte, for more to follow.
 std::vector<std::byte> compress(std::span<const std::byte> bytes, bool whole) {
-  thread_local const HostMemory tables = allocate_host(ISAL_DEF_LVL2_DEFAULT);
+  thread_local const HostMemory tables = allocate_host(ISAL_DEF_LVL3_DEFAULT);
   const auto stream = std::make_unique_for_overwrite<isal_zstream>();
   const Index room = std::ssize(bytes) + std::ssize(bytes) / 64 + 1024;
   const HostMemory out = allocate_host(room);
   isal_deflate_stateless_init(stream.get());
-  stream->level = 2;
+  // Levels 1 and 2 of ISA-L 2.30 hash the stream's own address, so their output varies between
+  // runs.
+  stream->level = 3;
   stream->level_buf = reinterpret_cast<std::uint8_t*>(tables.get());
-  stream->level_buf_size = ISAL_DEF_LVL2_DEFAULT;
+  stream->level_buf_size = ISAL_DEF_LVL3_DEFAULT;
   stream->gzip_flag = whole ? IGZIP_ZLIB : IGZIP_DEFLATE;
   stream->flush = whole ? NO_FLUSH : FULL_FLUSH;
   stream->end_of_stream = whole ? 1 : 0;

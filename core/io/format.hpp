@@ -39,8 +39,8 @@ struct Capacity {
 
 // What a format's writer stores beside the values. The loss of anything else gets a warning.
 struct Keeps {
-  bool spacing = false, origin = false, directions = false;
-  bool colour_profile = false, orientation = false;
+  bool spacing = false, origin = false, directions = false, world = false, frame_time = false;
+  bool colour_profile = false, orientation = false, min_is_white = false, channel_names = false;
 };
 
 using RelatedFiles = std::vector<std::filesystem::path> (*)(const std::filesystem::path&);

@@ -17,26 +17,36 @@ std::vector<Format> make_table() {
   const std::vector all_types{u8, i8, u16, i16, u32, i32, u64, i64, f16, f32, f64};
   const Index any = max_axis_voxels;
   const std::vector no_half{u8, i8, u16, i16, u32, i32, u64, i64, f32, f64};
-  const Keeps geometry{.spacing = true, .origin = true, .directions = true};
+  const Keeps geometry{
+      .spacing = true, .origin = true, .directions = true, .world = true, .frame_time = true};
+  Keeps named = geometry;
+  named.channel_names = true;
+  const Keeps tiff{.spacing = true,
+                   .origin = true,
+                   .frame_time = true,
+                   .colour_profile = true,
+                   .orientation = true,
+                   .min_is_white = true,
+                   .channel_names = true};
   const Keeps exif{.colour_profile = true, .orientation = true};
   // clang-format off
   return {
     // name, extensions, open, create, {types, channels, planes, frames, side}, keeps, related files
-    {"raw", {".vol", ".raw"}, open_vol, create_vol, {all_types, {}, any, any}, geometry,
+    {"raw", {".vol", ".raw"}, open_vol, create_vol, {all_types, {}, any, any}, named,
      vol_also_written, vol_partners},
     {"NumPy", {".npy"}, open_npy, create_npy, {all_types, {}, any, any}},
     {"TIFF", {".tif", ".tiff", ".btf", ".tf8", ".ome.tif", ".ome.tiff", ".ome.btf"}, open_tiff,
      create_tiff, {all_types, {}, max_pages, max_pages},
-     {.spacing = true, .origin = true, .colour_profile = true, .orientation = true}, nullptr,
-     tiff_partners},
+     tiff, nullptr, tiff_partners},
     {"NIfTI", {".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz"}, open_nifti, create_nifti,
      {no_half, {}, any, any}, geometry, nifti_also_written, nifti_partners},
-    {"NRRD", {".nrrd", ".nhdr"}, open_nrrd, create_nrrd, {no_half, {}, any, any}, geometry,
+    {"NRRD", {".nrrd", ".nhdr"}, open_nrrd, create_nrrd, {no_half, {}, any, any}, named,
      nrrd_also_written, nrrd_partners},
     {"MetaImage", {".mha", ".mhd"}, open_metaimage, create_metaimage, {no_half, {}, any, any},
-     geometry, metaimage_also_written, metaimage_partners},
+     named, metaimage_also_written, metaimage_partners},
     {"MRC", {".mrc", ".map", ".mrcs", ".rec", ".st", ".ccp4", ".mrc.gz", ".map.gz"}, open_mrc,
-     create_mrc, {{i8, u16, i16, f16, f32}, {1}, any, any}, geometry},
+     create_mrc, {{i8, u16, i16, f16, f32}, {1}, any, any},
+     {.spacing = true, .origin = true, .directions = true}},
     {"PGM", {".pgm"}, open_pnm, create_pnm, {{u8, u16}, {1}}},
     {"PPM", {".ppm"}, open_pnm, create_pnm, {{u8, u16}, {3}}},
     {"PNM", {".pnm"}, open_pnm, create_pnm, {{u8, u16}, {1, 3}}},

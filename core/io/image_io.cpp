@@ -46,6 +46,14 @@ const Format& writable_format(const fs::path& path) {
       format ? fmt::format("{} is read, but not written", format->name) : unknown_extension(path)));
 }
 
+PixelType nearest_type(const Capacity& holds, PixelType wanted) {
+  std::vector<PixelType> types = holds.types;
+  std::ranges::stable_sort(types, {}, size_of);
+  const auto smallest =
+      std::ranges::find_if(types, [&](PixelType type) { return holds_all_of(type, wanted); });
+  return smallest != types.end() ? *smallest : types.back();
+}
+
 void check_capacity(const Format& format, const ImageInfo& info) {
   const Capacity& holds = format.holds;
   const auto refuse = [&](const std::string& what, const std::string& remedy) {
@@ -67,11 +75,13 @@ void check_capacity(const Format& format, const ImageInfo& info) {
   }
   if (std::ranges::count(holds.types, info.type) == 0) {
     refuse(fmt::format("{} values", name_of(info.type)),
-           fmt::format("write .tif or .npy, or give --type {}", name_of(holds.types.back())));
+           fmt::format("write .tif or .npy, or give --type {}",
+                       name_of(nearest_type(holds, info.type))));
   }
 }
 
-void warn_of_losses(const Format& format, const ImageInfo& info, const Warn& warn) {
+void warn_of_losses(const Format& format, const fs::path& path, const ImageInfo& info,
+                    const Warn& warn) {
   const Keeps& keeps = format.keeps;
   const Geometry& geometry = info.geometry;
   const std::string_view orientation = metadata_of(info, metadata_key::orientation);
@@ -79,10 +89,25 @@ void warn_of_losses(const Format& format, const ImageInfo& info, const Warn& war
   if (!keeps.spacing && geometry.has_spacing()) lost.emplace_back("spacing");
   if (!keeps.origin && geometry.is_moved()) lost.emplace_back("origin");
   if (!keeps.directions && geometry.is_turned()) lost.emplace_back("directions of the axes");
+  if (!keeps.world && geometry.world != World::unknown)
+    lost.emplace_back("anatomical sides (RAS or LPS)");
+  if (!keeps.frame_time && geometry.frame_seconds) lost.emplace_back("time between frames");
+  if (!keeps.channel_names && info.channel_names.size() > 1) lost.emplace_back("channel names");
   const bool loses_geometry = !lost.empty();
   if (!keeps.colour_profile && !icc_profile_for(info).empty()) lost.emplace_back("colour profile");
   if (!keeps.orientation && !orientation.empty() && orientation != "1") {
     lost.emplace_back("EXIF orientation");
+  }
+  if (!keeps.min_is_white && info.metadata.contains(metadata_key::min_is_white)) {
+    lost.emplace_back("flag that shows 0 as white");
+  }
+  const bool is_imagej = format.name == "TIFF" && size_of(info.type) <= 2 &&
+                         is_unsigned(info.type) && !image_extension(path).starts_with(".ome");
+  if (!is_imagej && info.metadata.contains(metadata_key::imagej_calibration)) {
+    lost.emplace_back("value calibration of ImageJ");
+  }
+  if (const auto left = metadata_of(info, metadata_key::left_behind); !left.empty()) {
+    warn(fmt::format("the {} are not carried; keep the input for them", left));
   }
   if (lost.empty()) return;
   warn(fmt::format("{} does not keep the {}; {} does", format.name, fmt::join(lost, ", the "),
@@ -135,16 +160,12 @@ std::unique_ptr<Writer> create_writer(const fs::path& path, const ImageInfo& inf
   const Format& format = writable_format(path);
   check_limits(info);
   check_capacity(format, info);
-  warn_of_losses(format, info, warn);
+  warn_of_losses(format, path, info, warn);
   return format.create({format, path, info, options, files, warn});
 }
 
 PixelType nearest_writable_type(const fs::path& path, PixelType wanted) {
-  std::vector<PixelType> types = writable_format(path).holds.types;
-  std::ranges::stable_sort(types, {}, size_of);
-  const auto smallest =
-      std::ranges::find_if(types, [&](PixelType type) { return holds_all_of(type, wanted); });
-  return smallest != types.end() ? *smallest : types.back();
+  return nearest_type(writable_format(path).holds, wanted);
 }
 
 std::string image_extension(const fs::path& path) {

@@ -13,6 +13,10 @@ inline constexpr const char* resolution_x = "resolution_x";  // Pixels in a unit
 inline constexpr const char* resolution_y = "resolution_y";
 inline constexpr const char* resolution_unit = "resolution_unit";  // "in", "cm" or "none".
 inline constexpr const char* min_is_white = "min_is_white";  // Present when 0 is shown as white.
+// ImageJ's lines that turn stored numbers into values, such as Hounsfield units.
+inline constexpr const char* imagej_calibration = "imagej_calibration";
+// Names something of the input's that matters, and that no writer can give back.
+inline constexpr const char* left_behind = "left_behind";
 
 }  // namespace gpuimg::metadata_key
 

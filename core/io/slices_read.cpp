@@ -1,6 +1,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
 #include <set>
 
 #include "core/io/limits.hpp"
@@ -36,7 +39,7 @@ struct NumberedName {
   std::string name() const { return path.filename(); }
 };
 
-std::vector<NumberedName> numbered_files(const fs::path& folder) {
+std::vector<NumberedName> numbered_files(const fs::path& folder, const Warn& warn) {
   std::vector<NumberedName> files;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
@@ -62,6 +65,15 @@ std::vector<NumberedName> numbered_files(const fs::path& folder) {
   }
   std::erase_if(files, [&](const auto& file) { return partners.contains(file.path.filename()); });
 
+  // Scanners leave a preview or two among their slices.
+  std::map<std::string, std::size_t> kinds;
+  for (const NumberedName& file : files) ++kinds[file.text];
+  std::erase_if(files, [&, count = files.size()](const NumberedName& file) {
+    if (kinds[file.text] > 1 || count < 5 * kinds.size()) return false;
+    warn(fmt::format("left out {}, which is not named like the slices", file.name()));
+    return true;
+  });
+
   if (files.empty()) throw Error("the folder holds no images; `gpuimg info` lists the formats");
   if (std::ssize(files) > max_pages)
     throw Error("it is over the limit of a million slices; split it");
@@ -81,23 +93,26 @@ void warn_of_odd_numbering(const std::vector<NumberedName>& files, const Warn& w
   };
   for (std::size_t i = 2; i < files.size(); ++i) {
     if (step_at(i) == step_at(1)) continue;
-    return warn(fmt::format(
-        "the numbers step unevenly at {}, {}, {}; a slice may be missing, or the folder may hold "
-        "several channels or time points, which are all read as z",
-        files[i - 2].name(), files[i - 1].name(), files[i].name()));
+    return warn(
+        fmt::format("the numbers step unevenly at {}, {}, {}; a slice may be missing or out of "
+                    "order, or the folder may hold "
+                    "several channels or time points, which are all read as z",
+                    files[i - 2].name(), files[i - 1].name(), files[i].name()));
   }
 }
 
 std::string describe(const ImageInfo& image) {
-  return fmt::format("{} of {} with {} channel(s) and {} frame(s)", to_string(image.extent),
-                     name_of(image.type), image.channels, image.frames);
+  const Geometry& geometry = image.geometry;
+  return fmt::format("{} of {} with {} channel(s), {} frame(s) and pixels of {:.3g} x {:.3g}",
+                     to_string(image.extent), name_of(image.type), image.channels, image.frames,
+                     geometry.spacing[0].value_or(1), geometry.spacing[1].value_or(1));
 }
 
 class SlicesReader final : public Reader {
  public:
   SlicesReader(const fs::path& folder, ReadOptions options, const Warn& warn)
       : options_(std::move(options)) {
-    const std::vector<NumberedName> files = numbered_files(folder);
+    const std::vector<NumberedName> files = numbered_files(folder, warn);
     warn_of_odd_numbering(files, warn);
     for (const NumberedName& file : files) paths_.push_back(file.path);
     with_slice(0, warn, [&](const Reader& first) {
@@ -109,6 +124,11 @@ class SlicesReader final : public Reader {
     });
     info_ = slice_;
     info_.extent.z = std::ssize(paths_);
+    if (slice_.geometry.origin && paths_.size() > 1) {
+      with_slice(
+          1, [](const std::string&) {},
+          [&](const Reader& second) { take_z_step(second.info().geometry); });
+    }
     check_limits(info_);
   }
 
@@ -131,6 +151,22 @@ class SlicesReader final : public Reader {
   }
 
  private:
+  // Slices that know their places know the step between them better than their own thickness.
+  void take_z_step(const Geometry& second) {
+    Geometry& geometry = info_.geometry;
+    const Vector3 from = geometry.origin.value_or(Vector3{}), to = second.origin.value_or(from);
+    const Vector3 step{to[0] - from[0], to[1] - from[1], to[2] - from[2]};
+    const double length = std::hypot(step[0], step[1], step[2]);
+    Directions directions = geometry.directions.value_or(unturned);
+    const double along = std::inner_product(step.begin(), step.end(), directions[2].begin(), 0.0);
+    if (length == 0 || std::abs(along) < length / 2) return;  // Tiles, or drift within the plane.
+    geometry.spacing[2] = length;
+    if (along / length > 1 - 1e-6) return;
+    directions[2] = {step[0] / length, step[1] / length, step[2] / length};
+    geometry.directions = directions;
+    info_.metadata.clear();  // The first slice's own header would contradict this.
+  }
+
   template <class Use>
   void with_slice(Index z, const Warn& warn, Use use) const {
     try {
@@ -151,7 +187,8 @@ class SlicesReader final : public Reader {
 
 std::vector<fs::path> list_slices(const fs::path& folder) {
   std::vector<fs::path> paths;
-  for (NumberedName& file : numbered_files(folder)) paths.push_back(std::move(file.path));
+  for (NumberedName& file : numbered_files(folder, [](const std::string&) {}))
+    paths.push_back(std::move(file.path));
   return paths;
 }
 

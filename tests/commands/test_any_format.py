@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageCms
 
 VOLUME_FORMATS = ["tif", "ome.tif", "nii", "nii.gz", "hdr", "nrrd", "nhdr", "mha", "mhd", "mrc"]
@@ -90,3 +91,25 @@ def test_profile_and_orientation_survive_a_filter(gpuimg, extension):
     warning = gpuimg(f"convert b.{extension} -o c.nii").stderr
     assert "colour profile" in warning
     assert "orientation" in warning
+
+
+def test_lost_anatomical_sides_get_a_warning(gpuimg):
+    nib = pytest.importorskip("nibabel")
+    nib.save(nib.Nifti1Image(np.ones((3, 4, 5), np.int16), np.eye(4)), "a.nii")
+    assert "RAS" in gpuimg("convert a.nii -o b.tif").stderr
+
+
+def test_imagej_value_calibration_is_kept_or_its_loss_told(gpuimg):
+    calibration = {"axes": "ZYX", "cf": 0, "c0": -32768.0, "c1": 1.0}
+    tifffile.imwrite("a.tif", np.ones((3, 4, 5), np.uint16), imagej=True, metadata=calibration)
+    gpuimg("convolve a.tif --kernel box:3 -o b.tif")
+    with tifffile.TiffFile("b.tif") as written:
+        assert written.imagej_metadata["c0"] == -32768
+    assert "calibration" in gpuimg("convert a.tif -o b.nii").stderr
+
+
+def test_a_microscopic_resolution_is_a_spacing(gpuimg):
+    plane = np.ones((4, 5), np.uint8)
+    tifffile.imwrite("a.tif", plane, resolution=(20000, 40000), resolutionunit="centimeter")
+    (found,) = info(gpuimg, "a.tif")
+    assert (found["spacing"], found["unit"]) == ([0.5, 0.25, None], "um")

@@ -53,14 +53,28 @@ def test_a_missing_slice_gets_a_warning(gpuimg):
     assert "z6.tif" in gpuimg("convert in --stack -o a.npy").stderr
 
 
-@pytest.mark.parametrize(
-    ("name", "plane"), [("overview.tif", VOLUME[0]), ("scan 3 z13.tif", VOLUME[0, 1:])]
-)
-def test_a_stranger_among_the_slices_is_named(gpuimg, name, plane):
+def test_a_preview_among_the_slices_is_left_out_with_a_warning(gpuimg):
     save_slices()
-    tifffile.imwrite(f"in/{name}", plane)
-    assert name in gpuimg("convert in --stack -o out/", status=1).stderr
+    tifffile.imwrite("in/overview.tif", VOLUME[0])
+    assert "overview.tif" in gpuimg("convert in --stack -o a.npy").stderr
+    np.testing.assert_array_equal(np.load("a.npy"), VOLUME)
+
+
+def test_a_slice_of_another_size_is_named(gpuimg):
+    save_slices()
+    tifffile.imwrite("in/scan 3 z13.tif", VOLUME[0, 1:])
+    assert "z13.tif" in gpuimg("convert in --stack -o out/", status=1).stderr
     assert not list(Path().glob("out/*"))
+
+
+def test_the_slices_places_give_the_step_between_them(gpuimg):
+    nib = pytest.importorskip("nibabel")
+    Path("in").mkdir()
+    for z in range(3):
+        affine = nib.affines.from_matvec(np.eye(3), (1, 2, -5 * z))
+        nib.save(nib.Nifti1Image(VOLUME[z].T[..., None], affine), f"in/s{z}.nii")
+    gpuimg("convert in --stack -o a.nii")
+    np.testing.assert_allclose(nib.load("a.nii").affine @ (0, 0, 2, 1), (1, 2, -10, 1))
 
 
 def test_slices_are_not_written_among_others(gpuimg):

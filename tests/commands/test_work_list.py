@@ -86,10 +86,10 @@ def test_dir_never_leads_out_of_the_output_folder(gpuimg, tmp_path):
 
 
 def test_a_link_hides_no_folder_and_a_loop_ends(gpuimg, tmp_path):
-    (tmp_path / "in/real").mkdir(parents=True)
-    np.save(tmp_path / "in/real/a.npy", np.ones((2, 2), np.uint8))
-    (tmp_path / "in/latest").symlink_to("real")
-    (tmp_path / "in/real/loop").symlink_to("..")
-    gpuimg("convert in -r -o out/")
+    (tmp_path / "tree/real").mkdir(parents=True)
+    np.save(tmp_path / "tree/real/a.npy", np.ones((2, 2), np.uint8))
+    (tmp_path / "tree/latest").symlink_to("real")
+    (tmp_path / "tree/real/loop").symlink_to("..")
+    gpuimg("convert tree -r -o out/")
     written = {str(path.relative_to(tmp_path / "out")) for path in tmp_path.glob("out/**/*.npy")}
     assert written == {"latest/a.npy", "real/a.npy"}

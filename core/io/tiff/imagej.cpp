@@ -159,6 +159,11 @@ void apply_imagej(const TiffHandle& tiff, TiffStack& stack, const Warn& warn) {
   if (!description.starts_with("ImageJ=") && !description.starts_with("SCIFIO=")) return;
   const Fields fields(description);
   read_axes(fields, tiff, stack, warn);
+  for (const char* key : {"cf", "c0", "c1", "c2", "c3", "c4", "vunit", "zeroclip"}) {
+    if (!fields.has("cf") || !fields.has(key)) continue;
+    stack.info.metadata[metadata_key::imagej_calibration] +=
+        fmt::format("{}={}\n", key, escape(fields.text(key)));
+  }
   const Geometry& geometry = stack.info.geometry = read_geometry(fields, tiff, warn);
   if (!geometry.spacing[0] && !geometry.spacing[1]) return;
   for (const char* key :
@@ -191,6 +196,7 @@ std::string imagej_description(const ImageInfo& info) {
   if (info.frames > 1) add("frames", info.frames);
   if (channels > 1 || info.frames > 1) add("hyperstack", "true");
   if (channels > 1) add("mode", "grayscale");
+  if (is_unsigned(info.type)) text += metadata_of(info, metadata_key::imagej_calibration);
   if (is_calibrated(geometry)) {
     add("unit", geometry.unit.empty()   ? "pixel"
                 : geometry.unit == "um" ? "micron"

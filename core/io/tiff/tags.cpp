@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "core/io/metadata_keys.hpp"
 #include "core/text.hpp"
 
@@ -23,6 +26,11 @@ void read_carried_tags(const TiffHandle& tiff, ImageInfo& info) {
   const auto x = tiff.find<float>(TIFFTAG_XRESOLUTION), y = tiff.find<float>(TIFFTAG_YRESOLUTION);
   if (x && y) {
     const int unit = tiff.find<std::uint16_t>(TIFFTAG_RESOLUTIONUNIT).value_or(RESUNIT_INCH);
+    // Nothing is printed at a dot of 10 µm or less, so this is a microscope's calibration.
+    if (unit == RESUNIT_CENTIMETER && std::min(*x, *y) >= 1000 && std::isfinite(*x + *y)) {
+      info.geometry = {.spacing = {1e4 / *x, 1e4 / *y}, .unit = "um"};
+      return;
+    }
     metadata[metadata_key::resolution_x] = fmt::format("{}", *x);
     metadata[metadata_key::resolution_y] = fmt::format("{}", *y);
     metadata[metadata_key::resolution_unit] = unit == RESUNIT_INCH         ? "in"

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/io/metadata_keys.hpp"
 #include "core/io/volumes/own_keys.hpp"
 #include "core/io/volumes/placement.hpp"
 
@@ -256,6 +257,9 @@ StoredArray read_nrrd_header(InputFile& file) {
   array.info.geometry = parse_geometry(fields, steps, roles);
   apply_own_keys(keys, array.info);
   parse_storage(fields, array);
+  if (keys.has("DWMRI_b-value") || keys.has("Segment0_ID") || keys.has("Segment0_Name")) {
+    array.info.metadata[metadata_key::left_behind] = "diffusion or segment keys of the NRRD header";
+  }
   return array;
 }
 
