@@ -7,9 +7,11 @@ add_library(gpuimg_cli STATIC
   convert.cpp
   convolve.cpp
   describe_image.cpp
+  fft_filter.cpp
   info.cpp
   kernel_source.cpp
   log.cpp
+  mask_source.cpp
   options.cpp
   progress.cpp
   shared_options.cpp)

@@ -20,6 +20,7 @@ using Action = std::function<ExitStatus(const Invocation&)>;
 Action define_compare(Options& options);
 Action define_convert(Options& options);
 Action define_convolve(Options& options);
+Action define_fft_filter(Options& options);
 Action define_info(Options& options);
 
 }  // namespace gpuimg

@@ -8,6 +8,27 @@
 #include "core/text.hpp"
 
 namespace gpuimg {
+namespace {
+
+// Puts the option and its value in front of a parser's remedy.
+Options::Parse naming(const std::string& name, Options::Parse parse) {
+  return [name, parse = std::move(parse)](const std::string& text) {
+    try {
+      parse(text);
+    } catch (const UsageError& error) {
+      throw UsageError(
+          fmt::format("{} is \"{}\"; {}", split(name, ",").back(), text, error.what()));
+    }
+  };
+}
+
+double to_number(const std::string& text) {
+  const auto number = parse_number<double>(trim(text));
+  if (!number) throw UsageError("give a number, such as 1.5");
+  return *number;
+}
+
+}  // namespace
 
 Options& Options::declared(CLI::Option* option) {
   last_ = option;
@@ -36,15 +57,20 @@ Options& Options::positionals(const std::string& name, std::vector<std::string>&
 
 Options& Options::parsed(const std::string& name, const std::string& form, Parse parse,
                          const std::string& help) {
-  const auto take = [name, parse = std::move(parse)](const std::string& text) {
-    try {
-      parse(text);
-    } catch (const UsageError& error) {
-      throw UsageError(
-          fmt::format("{} is \"{}\"; {}", split(name, ",").back(), text, error.what()));
-    }
+  return declared(
+      command_.add_option_function<std::string>(name, naming(name, std::move(parse)), help)
+          ->type_name(form));
+}
+
+Options& Options::repeated(const std::string& name, const std::string& form, Parse parse,
+                           const std::string& help) {
+  const auto take_all = [take =
+                             naming(name, std::move(parse))](const std::vector<std::string>& all) {
+    std::ranges::for_each(all, take);
   };
-  return declared(command_.add_option_function<std::string>(name, take, help)->type_name(form));
+  return declared(command_.add_option_function<std::vector<std::string>>(name, take_all, help)
+                      ->allow_extra_args(false)
+                      ->type_name(form));
 }
 
 Options& Options::text(const std::string& name, const std::string& form, std::string& value,
@@ -57,12 +83,14 @@ Options& Options::text(const std::string& name, const std::string& form, std::st
 }
 
 Options& Options::number(const std::string& name, double& value, const std::string& help) {
-  const auto parse = [&value](const std::string& text) {
-    const auto number = parse_number<double>(trim(text));
-    if (!number) throw UsageError("give a number, such as 1.5");
-    value = *number;
-  };
+  const auto parse = [&value](const std::string& text) { value = to_number(text); };
   return parsed(name, "NUMBER", parse, help).show_default(fmt::format("{}", value));
+}
+
+Options& Options::number(const std::string& name, std::optional<double>& value,
+                         const std::string& help) {
+  return parsed(
+      name, "NUMBER", [&value](const std::string& text) { value = to_number(text); }, help);
 }
 
 Options& Options::integer(const std::string& name, int& value, int min, int max,

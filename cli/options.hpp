@@ -30,11 +30,14 @@ class Options {
   Options& text(const std::string& name, const std::string& form, std::string& value,
                 const std::string& help);
   Options& number(const std::string& name, double& value, const std::string& help);
+  Options& number(const std::string& name, std::optional<double>& value, const std::string& help);
   Options& integer(const std::string& name, int& value, int min, int max, const std::string& help);
   Options& positionals(const std::string& name, std::vector<std::string>& values,
                        const std::string& help);
   Options& parsed(const std::string& name, const std::string& form, Parse parse,
                   const std::string& help);
+  Options& repeated(const std::string& name, const std::string& form, Parse parse,
+                    const std::string& help);
 
   // `names` are in the order of the enumerators.
   template <class Enum>

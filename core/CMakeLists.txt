@@ -14,15 +14,18 @@ add_library(gpuimg_core STATIC
   pipeline/channels.cpp
   pipeline/find_inputs.cpp
   pipeline/job.cpp
+  pipeline/job_output.cpp
   pipeline/output_guard.cpp
   pipeline/output_type.cpp
   pipeline/path_pattern.cpp
   pipeline/report.cpp
+  pipeline/scratch.cpp
   pipeline/slab_io.cpp
   pipeline/slab_plan.cpp
   pipeline/slab_worker.cpp
   pipeline/verifier.cpp
   preview/canvas.cpp
+  preview/frequency_axes.cpp
   preview/preview.cpp
   preview/thumbnail.cpp)
 set_property(SOURCE pipeline/report.cpp PROPERTY COMPILE_DEFINITIONS

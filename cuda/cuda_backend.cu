@@ -2,6 +2,7 @@
 
 #include "core/error.hpp"
 #include "cuda/correlate.cuh"
+#include "cuda/fourier.cuh"
 #include "cuda/voxelwise.cuh"
 
 namespace gpuimg {
@@ -61,6 +62,7 @@ class CudaBackend final : public Backend {
   }
 
   CorrelationPrimitives& correlation() override { return correlation_; }
+  FourierPrimitives& fourier() override { return fourier_; }
 
  private:
   void copy(void* target, const void* source, Index bytes, cudaMemcpyKind kind) {
@@ -73,6 +75,7 @@ class CudaBackend final : public Backend {
   std::vector<Event> events_;
   FftPlans plans_{device_};
   CudaCorrelation correlation_{device_, plans_};
+  CudaFourier fourier_{device_, plans_};
 };
 
 }  // namespace

@@ -61,15 +61,18 @@ const FftPlans::Plan& FftPlans::find_or_make(const FftShape& shape, cufftType ty
   }
   std::vector<long long> lengths;
   for (const int axis : {2, 1, 0}) {
-    if (axis == 0 || shape.extent[axis] > 1) lengths.push_back(shape.extent[axis]);
+    const bool is_halved = axis == 0 && type != CUFFT_C2C;
+    if (is_halved || shape.extent[axis] > 1) lengths.push_back(shape.extent[axis]);
   }
   Plan plan{shape, type};
   check(GPUIMG_CUFFT(cufftCreate)(&plan.handle));
   try {
     check(GPUIMG_CUFFT(cufftSetAutoAllocation)(plan.handle, 0));
-    check(GPUIMG_CUFFT(cufftMakePlanMany64)(plan.handle, static_cast<int>(lengths.size()),
-                                            lengths.data(), nullptr, 1, 0, nullptr, 1, 0, type,
-                                            shape.batch, &plan.work_bytes));
+    long long in = type == CUFFT_R2C ? shape.real_pitch : shape.complex_pitch;
+    long long out = type == CUFFT_R2C ? shape.complex_pitch : shape.real_pitch;
+    check(GPUIMG_CUFFT(cufftMakePlanMany64)(
+        plan.handle, static_cast<int>(lengths.size()), lengths.data(), in > 0 ? &in : nullptr, 1,
+        in, out > 0 ? &out : nullptr, 1, out, type, shape.batch, &plan.work_bytes));
     check(GPUIMG_CUFFT(cufftSetStream)(plan.handle, device_.stream()));
   } catch (const Error&) {
     GPUIMG_CUFFT(cufftDestroy)(plan.handle);
@@ -94,6 +97,12 @@ void FftPlans::inverse(const FftShape& shape, float2* spectra, float* values) {
   const Plan& plan = find_or_make(shape, CUFFT_C2R);
   const Buffer work = attach_work_area(plan);
   check(GPUIMG_CUFFT(cufftExecC2R)(plan.handle, spectra, values));
+}
+
+void FftPlans::in_place(const FftShape& shape, float2* values, int direction) {
+  const Plan& plan = find_or_make(shape, CUFFT_C2C);
+  const Buffer work = attach_work_area(plan);
+  check(GPUIMG_CUFFT(cufftExecC2C)(plan.handle, values, values, direction));
 }
 
 }  // namespace gpuimg::cuda

@@ -12,6 +12,7 @@ namespace gpuimg::cuda {
 struct FftShape {
   Extent extent;
   Index batch = 1;
+  Index real_pitch = 0, complex_pitch = 0;  // From one transform of rows to the next; 0 for dense.
   bool operator==(const FftShape&) const = default;
 };
 
@@ -25,6 +26,7 @@ class FftPlans {
 
   void forward(const FftShape& shape, float* values, float2* spectra);
   void inverse(const FftShape& shape, float2* spectra, float* values);  // Overwrites the spectra.
+  void in_place(const FftShape& shape, float2* values, int direction);  // Complex to complex.
 
  private:
   struct Plan {

@@ -66,9 +66,18 @@ def zone_plate(size: int = 96) -> NDArray[np.float32]:
     return np.asarray(0.5 + 0.5 * np.cos(phase), dtype=np.float32)
 
 
+def with_stripes(picture: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """In grey, under periodic noise of 60 cycles across and 20 cycles up."""
+    height, width = picture.shape[:2]
+    y, x = np.ogrid[:height, :width]
+    stripes = 35 * np.cos(2 * np.pi * (60 * x / width - 20 * y / height))
+    return np.asarray(np.round(40 + 0.68 * picture.mean(axis=-1) + stripes), dtype=np.uint8)
+
+
 def main() -> None:
     SAMPLES.mkdir(parents=True, exist_ok=True)
     Image.fromarray(julia_set()).save(SAMPLES / "julia.png", optimize=True)
+    Image.fromarray(with_stripes(julia_set())).save(SAMPLES / "striped.png", optimize=True)
     tifffile.imwrite(
         SAMPLES / "nuclei.tif",
         nuclei(),

@@ -3,6 +3,7 @@ find_package(Catch2 REQUIRED)
 add_executable(gpuimg_tests
   convert_value_test.cpp
   convolve_test.cpp
+  fft_filter_test.cpp
   io_test.cpp
   kernel_text_test.cpp
   main.cpp

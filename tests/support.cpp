@@ -1,5 +1,6 @@
 #include "tests/support.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <ostream>
@@ -7,6 +8,7 @@
 
 #include "app/gpu_access.hpp"
 #include "core/cpu/cpu_backend.hpp"
+#include "core/pipeline/scratch.hpp"
 #include "core/pipeline/slab_io.hpp"
 
 namespace gpuimg {
@@ -72,25 +74,33 @@ Image download(View<const float> view) {
 }
 
 Image run(const Operation& operation, const Image& input, Extent slab) {
-  const auto task = operation.plan({{.extent = input.extent}}, backend());
+  Index spare = Index{1} << 30;
+  const Subject subject{{.extent = input.extent}, false, [&](Index bytes) {
+                          return make_scratch(bytes, spare, backend().host_memory(), ".");
+                        }};
+  const auto task = operation.plan(subject, backend());
   Image output{task->output_extent()};
   if (slab.z == 0) slab = output.extent;
+  std::vector<Placement> places;
   for (Index z = 0; z < output.extent.z; z += slab.z) {
     for (Index y = 0; y < output.extent.y; y += slab.y) {
       const Slab out{0,
                      {z, std::min(z + slab.z, output.extent.z)},
                      {y, std::min(y + slab.y, output.extent.y)}};
-      const Slab in{0, task->input_range(2, out.z), task->input_range(1, out.y)};
-      Image part{out.extent(output.extent.x)};
-      std::fill(part.values.begin(), part.values.end(), 1e30);  // Shows what was never written.
-      const Volume result = upload(part);
-      task->run({in, out}, upload(cut(input, in)).view, result.view);
-      part = download(result.view);
-      for (Index row = 0; row < part.extent.rows(); ++row) {
-        std::copy_n(&part.values[row * part.extent.x], part.extent.x,
-                    &output.at(0, y + row % part.extent.y, z + row / part.extent.y));
-      }
+      places.push_back({{0, task->input_range(2, out.z), task->input_range(1, out.y)}, out});
     }
+  }
+  if (task->needs_first_pass(slab)) {
+    for (const Placement& place : places) task->absorb(place, upload(cut(input, place.input)).view);
+    task->digest(0);
+  }
+  for (const Placement& place : places) {
+    Image part{place.output.extent(output.extent.x)};
+    std::fill(part.values.begin(), part.values.end(), 1e30);  // Shows what was never written.
+    const Volume result = upload(part);
+    task->run(place, upload(cut(input, place.input)).view, result.view);
+    std::ranges::copy(download(result.view).values,
+                      &output.at(0, place.output.y.begin, place.output.z.begin));
   }
   return output;
 }

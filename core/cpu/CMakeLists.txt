@@ -6,8 +6,9 @@ add_library(gpuimg_cpu STATIC
   correlate.cpp
   correlate_fft.cpp
   cpu_backend.cpp
+  fftw.cpp
+  fourier.cpp
   line_filter.cpp
-  real_fft.cpp
   weighted_sum.cpp)
 # Lets clamps and comparisons vectorise. No result changes.
 target_compile_options(gpuimg_cpu PRIVATE -fno-trapping-math -fno-math-errno)

@@ -4,7 +4,7 @@
 
 #include "core/cpu/correlate.hpp"
 #include "core/cpu/extend_row.hpp"
-#include "core/cpu/real_fft.hpp"
+#include "core/cpu/fftw.hpp"
 #include "core/kernels/convert_value.hpp"
 #include "core/ops/fft_tiles.hpp"
 #include "core/parallel.hpp"

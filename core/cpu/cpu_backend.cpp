@@ -6,6 +6,7 @@
 
 #include "core/cpu/convert_pixels.hpp"
 #include "core/cpu/correlate.hpp"
+#include "core/cpu/fourier.hpp"
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
 
@@ -55,10 +56,12 @@ class CpuBackend final : public Backend {
   }
 
   CorrelationPrimitives& correlation() override { return correlation_; }
+  FourierPrimitives& fourier() override { return fourier_; }
 
  private:
   MemoryPool memory_;
   CpuCorrelation correlation_{memory_};
+  CpuFourier fourier_{memory_};
 };
 
 }  // namespace

@@ -13,6 +13,9 @@ namespace gpuimg {
 // What the channels mean. Alpha is always the last one, and never premultiplied by us.
 enum class ColourModel { none, grey_alpha, rgb, rgba };
 
+// How an image is shown to a person. The last two have zero frequency at their centre.
+enum class Look { picture, spectrum, gains };
+
 // An image is x × y × z voxels, times channels, times frames.
 struct ImageInfo {
   Extent extent;

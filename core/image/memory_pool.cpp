@@ -19,7 +19,9 @@ MemoryPool::MemoryPool(Index limit, Acquire acquire, Release release)
 
 MemoryPool::MemoryPool(Index limit)
     : MemoryPool(
-          limit, [](Index bytes) { return allocate_host(bytes).release(); }, FreeHostMemory{}) {}
+          limit, [](Index bytes) { return allocate_host(bytes).release(); }, FreeHostMemory{}) {
+  is_on_host_ = true;
+}
 
 MemoryPool::~MemoryPool() { shrink_spares_to(0); }
 
@@ -47,6 +49,11 @@ Buffer MemoryPool::allocate(Index bytes) {
   used_bytes_ += block.bytes;
   peak_bytes_ = std::max(peak_bytes_, used_bytes_);
   return Buffer(block.data, {this, block.bytes});
+}
+
+void MemoryPool::release_spares() {
+  const std::scoped_lock lock(mutex_);
+  shrink_spares_to(0);
 }
 
 void MemoryPool::shrink_spares_to(Index bytes) {

@@ -35,7 +35,9 @@ class MemoryPool {
   ~MemoryPool();
 
   Buffer allocate(Index bytes);
+  void release_spares();
   Index limit() const { return limit_; }
+  bool is_on_host() const { return is_on_host_; }
 
  private:
   friend ReturnToPool;
@@ -46,6 +48,7 @@ class MemoryPool {
   void shrink_spares_to(Index bytes);
 
   Index limit_;
+  bool is_on_host_ = false;
   Acquire acquire_;
   Release release_;
   std::mutex mutex_;

@@ -32,7 +32,8 @@ struct View {
 // Long rows start on a 128-byte line, so that odd widths are as fast as round ones.
 constexpr Index pitch_for(Index width) { return round_up(width, width >= 256 ? 32 : 4); }
 
-// Large planes get an odd number of rows, or a column along z would fall into one set of the cache.
+// On the host, large planes get an odd number of rows, or a column along z would fall into one set
+// of the cache.
 constexpr Index plane_for(Extent extent) {
   return pitch_for(extent.x) * (extent.z > 1 && extent.y >= 32 ? extent.y | 1 : extent.y);
 }

@@ -14,7 +14,9 @@ struct Volume {
 inline Volume make_volume(MemoryPool& pool, Extent extent) {
   Buffer buffer = pool.allocate(volume_bytes(extent));
   auto* data = reinterpret_cast<float*>(buffer.get());
-  return {std::move(buffer), {data, extent, pitch_for(extent.x), plane_for(extent)}};
+  const Index pitch = pitch_for(extent.x);
+  return {std::move(buffer),
+          {data, extent, pitch, pool.is_on_host() ? plane_for(extent) : pitch * extent.y}};
 }
 
 }  // namespace gpuimg

@@ -8,6 +8,7 @@ namespace gpuimg {
 
 // The voxel-by-voxel steps between an operation's passes: target = f(target, source).
 enum class Combine {
+  copy,
   add,
   mark_non_finite,   // 1 where the source is NaN or infinite, else 0.
   sign_of_infinite,  // ±1 where the source is ±∞, else 0.
@@ -21,6 +22,8 @@ enum class Combine {
 constexpr float combine_values(Combine how, float target, float source) {
   constexpr float infinity = std::numeric_limits<float>::infinity();
   switch (how) {
+    case Combine::copy:
+      return source;
     case Combine::add:
       return target + source;
     case Combine::mark_non_finite:

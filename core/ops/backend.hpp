@@ -12,6 +12,7 @@
 namespace gpuimg {
 
 class CorrelationPrimitives;
+class FourierPrimitives;
 
 // Memory and hot loops, for operations that are written once. Calls take effect in order, but may
 // return before they have. One thread uses a back end at a time.
@@ -46,6 +47,7 @@ class Backend {
   double time_ms(const std::function<void()>& work) { return time_runs(1, work).front(); }
 
   virtual CorrelationPrimitives& correlation() = 0;
+  virtual FourierPrimitives& fourier() = 0;
 };
 
 struct BackendOptions {

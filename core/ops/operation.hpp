@@ -15,10 +15,19 @@ namespace gpuimg {
 using Fact = std::variant<bool, Index, double, std::string>;
 using Facts = std::vector<std::pair<std::string, Fact>>;
 
+// Room outside the back end for what a task must keep between slabs.
+class Scratch {
+ public:
+  virtual ~Scratch() = default;
+  virtual void write(Index offset, const std::byte* data, Index count) = 0;
+  virtual void read(Index offset, std::byte* out, Index count) = 0;
+};
+
 // What an operation is asked to work on.
 struct Subject {
   ImageInfo image;
   bool per_plane = false;  // Each z plane is a 2-D image of its own.
+  std::function<std::unique_ptr<Scratch>(Index bytes)> make_scratch;  // Not for use while planning.
 
   int dimensions() const { return image.extent.z > 1 && !per_plane ? 3 : 2; }
 };
@@ -26,6 +35,7 @@ struct Subject {
 // The part of the input in hand, and the part of the output to make from it.
 struct Placement {
   Slab input, output;
+  Index channel = 0;
 };
 
 // One operation on one input on one back end. It says what it needs; the pipeline cuts the slabs.
@@ -45,17 +55,35 @@ class Task {
   virtual Index halo(int axis) const = 0;
   // What run() allocates in the back end, beside its input and output.
   virtual Index work_bytes(Extent in, Extent out) const = 0;
-  // For one channel of one frame, from a fixed model.
-  virtual double estimated_ms() const = 0;
+  // For one channel of one frame on one core, from a fixed model.
+  virtual double estimated_ms() const { return 0; }
+
+  // Where an output depends on more than a halo, each frame is read twice. First every slab goes to
+  // absorb(), then digest() is called once for each channel, and only then run().
+  virtual bool needs_first_pass(Extent /*slab*/) const { return false; }
+  virtual void absorb(const Placement& /*place*/, View<const float> /*in*/) {}
+  virtual void digest(Index /*channel*/) {}
 
   // Leaves `in` as it is, so that it can be run again.
   virtual void run(const Placement& place, View<const float> in, View<float> out) = 0;
   // Takes a channel that is not to be changed, such as alpha, to the output's grid.
-  virtual void carry(const Placement& place, View<const float> in, View<float> out) = 0;
+  virtual void carry(const Placement& place, View<const float> in, View<float> out) {
+    run(place, in, out);
+  }
 
   // How far two back ends may differ on an input whose largest magnitude is `peak`.
-  virtual double tolerance(double peak) const = 0;
-  virtual Facts results() const = 0;
+  virtual double tolerance(double /*peak*/) const { return 0; }
+  virtual Facts results() const { return {}; }
+};
+
+// Another image that an operation can make of its input, for a file or for the preview. It is made
+// on the CPU, and has no geometry.
+struct SideResult {
+  std::string name;
+  Look look = Look::picture;
+  bool for_each_channel = true;  // And frame; or else one image in all.
+  // `white` is the largest value of an integer output, and 0 for floats.
+  std::function<std::unique_ptr<Task>(const Subject&, Backend& cpu, float white)> plan;
 };
 
 // Checked options, shared by all inputs of a run. It knows no file and no command line.
@@ -65,6 +93,7 @@ class Operation {
   virtual Facts parameters() const = 0;
   // Throws Error for an input that the operation cannot take.
   virtual std::unique_ptr<Task> plan(const Subject& subject, Backend& backend) const = 0;
+  virtual std::vector<SideResult> side_results() const { return {}; }
 };
 
 }  // namespace gpuimg

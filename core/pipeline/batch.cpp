@@ -37,6 +37,10 @@ std::vector<Job> list_jobs(const BatchOptions& options, const FoundInputs& found
   std::optional<PathPattern> preview;
   if (!options.preview.empty()) preview.emplace(options.preview, ".png", several);
 
+  std::map<std::string, PathPattern> sides;
+  for (const auto& [name, path] : options.side_outputs)
+    sides.try_emplace(name, path, ".tif", several);
+
   OutputGuard guard;
   for (const InputFile& file : found.files) guard.add_input(file.path);
   for (const std::string& path : options.other_inputs) guard.add_input(path);
@@ -63,6 +67,11 @@ std::vector<Job> list_jobs(const BatchOptions& options, const FoundInputs& found
       guard.add_output(fs::path(job.output).parent_path(), file.path);
     }
     guard.add_output(job.as_slices ? slice_path(job.output, 0, 1).string() : job.output, file.path);
+    for (const auto& [side, pattern] : sides) {
+      const std::string& path = job.side_outputs[side] = pattern.path_for(file);
+      require_writable_format("the " + side, path);
+      guard.add_output(path, fmt::format("the {} of {}", side, file.path));
+    }
     if (preview) {
       job.preview = preview->path_for(file);
       require_writable_format("--preview", job.preview);
@@ -90,8 +99,10 @@ Report run_batch(const BatchOptions& options, const Operation* operation, const 
                  BatchObserver& observer) {
   const Stopwatch wall;
   if (!options.report.empty()) require_report_format(options.report);
-  const FoundInputs found = find_inputs(options.inputs, {options.recursive, options.job.read.stack},
-                                        {options.output, options.preview});
+  std::vector<std::string> outputs{options.output, options.preview};
+  for (const auto& side : options.side_outputs) outputs.push_back(side.second);
+  const FoundInputs found =
+      find_inputs(options.inputs, {options.recursive, options.job.read.stack}, outputs);
   const std::vector<Job> jobs = list_jobs(options, found);
   const BackendChoice backends = choose_backend(options.machine, gpu, jobs, operation, options.job);
   if (!options.report.empty()) {

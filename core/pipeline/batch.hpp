@@ -9,8 +9,9 @@ struct BatchOptions {
   std::vector<std::string> inputs;
   bool recursive = false;
   std::string output;
-  std::string format;                     // The extension of files in an output folder.
-  std::string preview, report;            // Empty for none.
+  std::string format;                               // The extension of files in an output folder.
+  std::string preview, report;                      // Empty for none.
+  std::map<std::string, std::string> side_outputs;  // By the name of the side result.
   std::vector<std::string> other_inputs;  // Such as a kernel's file: no output may replace them.
   std::vector<std::string> command;       // For the report.
   JobOptions job;

@@ -12,7 +12,8 @@ namespace gpuimg {
 // One input and where its results go.
 struct Job {
   std::string input, output;
-  std::string preview;     // Empty for none.
+  std::string preview;                              // Empty for none.
+  std::map<std::string, std::string> side_outputs;  // By the name of the side result.
   bool as_slices = false;  // The output is a file for each plane, numbered after `output`.
 };
 

@@ -4,12 +4,9 @@
 
 namespace gpuimg {
 
-SlabWorker::SlabWorker(Backend& backend, const Operation& operation, const Subject& subject,
+SlabWorker::SlabWorker(Backend& backend, std::unique_ptr<Task> task, const Subject& subject,
                        int repeat)
-    : backend_(backend),
-      subject_(subject),
-      task_(operation.plan(subject, backend)),
-      repeat_(repeat) {}
+    : backend_(backend), subject_(subject), task_(std::move(task)), repeat_(repeat) {}
 
 Placement SlabWorker::place(const Slab& output) const {
   return {{output.frame, task_->input_range(2, output.z), task_->input_range(1, output.y)}, output};
@@ -30,14 +27,9 @@ Index SlabWorker::compute_bytes(Extent output) const {
 
 Index SlabWorker::process(const Placement& place, const Pixels& in, Range channels,
                           const Pixels& out, const Inspect& inspect) {
-  // Pixels cross the bus in the file's own type.
-  std::optional<PixelBuffer> device_in, device_out;
-  if (!backend_.computes_in_host_memory()) {
-    device_in.emplace(backend_.memory(), in);
-    device_out.emplace(backend_.memory(), out);
-    ms_.upload +=
-        backend_.time_ms([&] { backend_.upload(in.data, device_in->pixels.data, in.bytes()); });
-  }
+  const std::optional<PixelBuffer> device_in = upload(in);
+  std::optional<PixelBuffer> device_out;
+  if (device_in) device_out.emplace(backend_.memory(), out);
   Index clipped = 0;
   for (Index channel = channels.begin; channel < channels.end; ++channel) {
     Volume unpacked;
@@ -55,17 +47,46 @@ Index SlabWorker::process(const Placement& place, const Pixels& in, Range channe
   return clipped;
 }
 
-Volume SlabWorker::compute(const Placement& place, const Pixels& in, Index channel,
-                           Volume& unpacked) {
-  unpacked = backend_.make_volume(in.extent);
+Volume SlabWorker::compute(Placement place, const Pixels& in, Index channel, Volume& unpacked) {
+  place.channel = channel;
+  unpacked = unpack(in, channel);
   Volume result = backend_.make_volume(place.output.extent(task_->output_extent().x));
-  ms_.upload += backend_.time_ms([&] { backend_.unpack(in, channel, unpacked.view); });
   if (subject_.image.is_alpha(channel)) {
     task_->carry(place, unpacked.view, result.view);
   } else {
     ms_.compute += time_run([&] { task_->run(place, unpacked.view, result.view); });
   }
   return result;
+}
+
+void SlabWorker::absorb(Placement place, const Pixels& in, Range channels) {
+  const std::optional<PixelBuffer> device_in = upload(in);
+  for (place.channel = channels.begin; place.channel < channels.end; ++place.channel) {
+    if (subject_.image.is_alpha(place.channel)) continue;
+    const Volume unpacked = unpack(device_in ? device_in->pixels : in, place.channel);
+    ms_.compute += time_run([&] { task_->absorb(place, unpacked.view); });
+  }
+}
+
+void SlabWorker::digest(Range channels) {
+  for (Index channel = channels.begin; channel < channels.end; ++channel) {
+    if (subject_.image.is_alpha(channel)) continue;
+    ms_.compute += backend_.time_ms([&] { task_->digest(channel); });  // It cannot be repeated.
+  }
+}
+
+// Pixels cross the bus in the file's own type.
+std::optional<PixelBuffer> SlabWorker::upload(const Pixels& in) {
+  if (backend_.computes_in_host_memory()) return std::nullopt;
+  PixelBuffer copy(backend_.memory(), in);
+  ms_.upload += backend_.time_ms([&] { backend_.upload(in.data, copy.pixels.data, in.bytes()); });
+  return copy;
+}
+
+Volume SlabWorker::unpack(const Pixels& in, Index channel) {
+  Volume volume = backend_.make_volume(in.extent);
+  ms_.upload += backend_.time_ms([&] { backend_.unpack(in, channel, volume.view); });
+  return volume;
 }
 
 double SlabWorker::time_run(const std::function<void()>& run) {

@@ -13,7 +13,7 @@ class SlabWorker {
   // Sees each channel's float32 input and result, before rounding.
   using Inspect = std::function<void(Index channel, View<const float> in, View<const float> out)>;
 
-  SlabWorker(Backend& backend, const Operation& operation, const Subject& subject, int repeat);
+  SlabWorker(Backend& backend, std::unique_ptr<Task> task, const Subject& subject, int repeat);
 
   Backend& backend() const { return backend_; }
   const Task& task() const { return *task_; }
@@ -24,14 +24,20 @@ class SlabWorker {
   // The float32 volumes of one channel, and what the task needs beside them.
   Index compute_bytes(Extent output) const;
 
+  // The two steps of a first pass, for a task that needs one.
+  void absorb(Placement place, const Pixels& in, Range channels);
+  void digest(Range channels);
+
   // `channels` of the host's `in` become all of the host's `out`. Returns how many were clamped.
   Index process(const Placement& place, const Pixels& in, Range channels, const Pixels& out,
                 const Inspect& inspect);
 
   // One channel's result, from `in` in the back end's own memory.
-  Volume compute(const Placement& place, const Pixels& in, Index channel, Volume& unpacked);
+  Volume compute(Placement place, const Pixels& in, Index channel, Volume& unpacked);
 
  private:
+  std::optional<PixelBuffer> upload(const Pixels& in);  // Nothing where the host computes.
+  Volume unpack(const Pixels& in, Index channel);
   double time_run(const std::function<void()>& run);
 
   Backend& backend_;

@@ -8,11 +8,12 @@ namespace gpuimg {
 class Verifier {
  public:
   Verifier(Backend& other, const Operation& operation, const Subject& subject, int repeat)
-      : other_(other, operation, subject, repeat) {}
+      : other_(other, operation.plan(subject, other), subject, repeat) {}
 
   // What check() needs on the host and on the device, whichever of them the main back end is.
   Index bytes_needed(Extent output, const ImageInfo& input) const;
 
+  SlabWorker& worker() { return other_; }
   void check(SlabWorker& main, const Placement& place, const Pixels& pixels, Index channel,
              View<const float> in, View<const float> out);
   Verification result(const SlabWorker& main) const;

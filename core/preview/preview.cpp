@@ -15,6 +15,13 @@ Panel panel_of(const std::string& title, const Thumbnail& thumbnail, DisplayRang
 
 }  // namespace
 
+Panel panel_of(const std::string& title, const Thumbnail& thumbnail) {
+  if (thumbnail.look() == Look::picture) return panel_of(title, thumbnail, thumbnail.range());
+  return {title,
+          thumbnail.is_of_volume() ? "kx across, ky down, middle plane" : "kx across, ky down",
+          thumbnail.draw(thumbnail.range())};
+}
+
 Canvas side_by_side(const std::vector<Panel>& panels) {
   constexpr Index margin = 12, title_scale = 2;
   constexpr Index top = 2 * margin + title_scale * Canvas::letter_height;
@@ -39,13 +46,15 @@ Canvas side_by_side(const std::vector<Panel>& panels) {
   return canvas;
 }
 
-Canvas before_and_after(const Thumbnail& before, const Thumbnail& after, bool shares_range) {
+Canvas before_and_after(const Thumbnail& before, std::vector<Panel> between, const Thumbnail& after,
+                        bool shares_range) {
   const DisplayRange in = before.range(), out = after.range();
   const double span = in.white - in.black;
   const bool near = out.black >= in.black - span / 2 && out.white <= in.white + span / 2 &&
                     out.white - out.black >= span / 8;
-  return side_by_side(
-      {panel_of("input", before, in), panel_of("result", after, shares_range && near ? in : out)});
+  between.insert(between.begin(), panel_of("input", before, in));
+  between.push_back(panel_of("result", after, shares_range && near ? in : out));
+  return side_by_side(between);
 }
 
 }  // namespace gpuimg

@@ -13,7 +13,10 @@ struct Panel {
 
 Canvas side_by_side(const std::vector<Panel>& panels);
 
+Panel panel_of(const std::string& title, const Thumbnail& thumbnail);
+
 // With `shares_range` both have the same grey scale, as long as the result keeps near it.
-Canvas before_and_after(const Thumbnail& before, const Thumbnail& after, bool shares_range);
+Canvas before_and_after(const Thumbnail& before, std::vector<Panel> between, const Thumbnail& after,
+                        bool shares_range);
 
 }  // namespace gpuimg

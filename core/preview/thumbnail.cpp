@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/cpu/convert_pixels.hpp"
+#include "core/preview/frequency_axes.hpp"
 
 namespace gpuimg {
 namespace {
@@ -14,10 +15,13 @@ bool shows_colour(const ImageInfo& image, Range channels) {
 
 }  // namespace
 
-Thumbnail::Thumbnail(const ImageInfo& image, Range channels)
+Thumbnail::Thumbnail(const ImageInfo& image, Range channels, Look look)
     : extent_(image.extent),
       channels_{channels.begin, channels.begin + (shows_colour(image, channels) ? 3 : 1)},
-      is_photo_(shows_colour(image, channels) && image.type == PixelType::u8),
+      look_(look),
+      type_(image.type),
+      is_photo_(look == Look::picture && shows_colour(image, channels) &&
+                image.type == PixelType::u8),
       shrink_(ceil_div(std::max(extent_.x, extent_.y), longest_side)),
       width_(ceil_div(extent_.x, shrink_)),
       height_(ceil_div(extent_.y, shrink_)),
@@ -38,8 +42,13 @@ void Thumbnail::add(const Slab& slab, const Pixels& pixels) {
       for (Index x = 0; x < extent_.x; ++x) {
         if (!std::isfinite(values[x])) continue;
         const Index cell = (y / shrink_ * width_ + x / shrink_) * channels_.size() + c;
-        sums_[cell] += values[x];
-        ++counts_[cell];
+        if (look_ == Look::spectrum) {  // An integer one holds logarithms already.
+          sums_[cell] = std::max(sums_[cell], is_float(type_) ? std::log1p(values[x]) : values[x]);
+          counts_[cell] = 1;
+        } else {
+          sums_[cell] += values[x];
+          ++counts_[cell];
+        }
       }
     }
   }
@@ -47,12 +56,17 @@ void Thumbnail::add(const Slab& slab, const Pixels& pixels) {
 
 DisplayRange Thumbnail::range() const {
   if (is_photo_) return {0, 255};
+  if (look_ == Look::gains) return {0, is_float(type_) ? 1.0 : 255.0};
   std::vector<double> means;
   for (Index cell = 0; cell < std::ssize(sums_); ++cell) {
     if (counts_[cell] > 0) means.push_back(mean(cell));
   }
   if (means.empty()) return {};
   std::sort(means.begin(), means.end());
+  if (look_ == Look::spectrum) {  // From the noise to the highest peak beside zero frequency.
+    return {means[means.size() / 10],
+            means[means.size() - 1 - std::min<std::size_t>(channels_.size(), means.size() - 1)]};
+  }
   // A few hot pixels must not turn the rest black, unless they are all there is to see.
   const std::size_t outliers = means.size() / 1000;
   const DisplayRange robust{means[outliers], means[means.size() - 1 - outliers]};
@@ -76,7 +90,9 @@ Canvas Thumbnail::draw(DisplayRange range) const {
       canvas.fill({x * zoom, (x + 1) * zoom}, {y * zoom, (y + 1) * zoom}, colour);
     }
   }
-  return canvas;
+  if (look_ == Look::picture) return canvas;
+  return with_frequency_axes(canvas, extent_,
+                             static_cast<double>(zoom) / static_cast<double>(shrink_));
 }
 
 }  // namespace gpuimg

@@ -12,18 +12,20 @@ struct DisplayRange {
   double black = 0, white = 1;
 };
 
-// The middle plane of the first frame, averaged down while the slabs go by.
+// The middle plane of the first frame, averaged down while the slabs go by. A spectrum keeps the
+// logarithm of each cell's peak instead, so that a thin spike stays in sight.
 class Thumbnail {
  public:
   static constexpr Index longest_side = 640;
 
   // Shows colour where `channels` is a colour picture's, and else the first of them.
-  Thumbnail(const ImageInfo& image, Range channels);
+  Thumbnail(const ImageInfo& image, Range channels, Look look = Look::picture);
 
   void add(const Slab& slab, const Pixels& pixels);
 
   Index plane() const { return extent_.z / 2; }
   bool is_of_volume() const { return extent_.z > 1; }
+  Look look() const { return look_; }
   DisplayRange range() const;
   Canvas draw(DisplayRange range) const;
 
@@ -32,6 +34,8 @@ class Thumbnail {
 
   Extent extent_;
   Range channels_;
+  Look look_;
+  PixelType type_;
   bool is_photo_;  // 8-bit colour, which shows as it is.
   Index shrink_, width_, height_;
   std::vector<double> sums_;  // Of the finite values, by cell and channel.

@@ -29,7 +29,7 @@ def gpuimg():
 
     def run(command, backend="cpu", status=0, **options):
         arguments = shlex.split(command)
-        if backend and arguments[:1] in (["convolve"], ["convert"]):
+        if backend and arguments[:1] in (["convolve"], ["convert"], ["fft-filter"]):
             arguments += ["--backend", backend]
         done = launch(arguments, **options)
         assert done.returncode == status, f"gpuimg {shlex.join(arguments)}\n{done.stderr}"

@@ -1,0 +1,67 @@
+#include "core/ops/fft_filter.hpp"
+
+#include "cli/batch_command.hpp"
+#include "cli/log.hpp"
+#include "cli/mask_source.hpp"
+#include "core/text.hpp"
+
+namespace gpuimg {
+namespace {
+
+Notch parse_notch(const std::string& text) {
+  const auto number = [](std::string_view field) {
+    const auto value = parse_number<double>(trim(field));
+    if (!value) throw UsageError("write it like 40,-12:3, as KX,KY[,KZ]:W");
+    return *value;
+  };
+  const auto parts = split(text, ":");
+  const auto centre = split(parts[0], ",");
+  const bool well_formed = parts.size() == 2 && (centre.size() == 2 || centre.size() == 3);
+  Notch notch{.width = number(well_formed ? parts[1] : "")};
+  for (std::size_t axis = 0; axis < centre.size(); ++axis)
+    notch.centre[axis] = number(centre[axis]);
+  return notch;
+}
+
+struct Arguments {
+  FftFilterOptions filter;
+  std::string mask, spectrum, saved_mask;
+};
+
+}  // namespace
+
+Action define_fft_filter(Options& options) {
+  auto given = std::make_shared<Arguments>();
+  FftFilterOptions& filter = given->filter;
+  options.number("--lowpass", filter.lowpass,
+                 "Keep frequencies below W (with no filter at all: 11)");
+  options.number("--highpass", filter.highpass, "Keep frequencies above W; with --lowpass, a band");
+  options.flag("--stop", filter.stop, "Remove the band instead");
+  options.repeated(
+      "--notch", "KX,KY[,KZ]:W",
+      [&filter](const std::string& text) { filter.notches.push_back(parse_notch(text)); },
+      "Remove one frequency and its mirror image, in index units; may repeat");
+  options.text("--mask", "FILE", given->mask,
+               "Gains in the input's shape, zero frequency at n / 2");
+  options.choice("--profile", filter.profile, profile_names, "How a filter falls off");
+  options.integer("--order", filter.order, 1, 64, "Of the Butterworth profile");
+  options.choice("--unit", filter.unit, unit_names,
+                 "Of W: cycles across the image, cycles per pixel, or a wavelength in pixels");
+  options.flag("--pad", filter.pad, "Mirror the edges, so that they do not wrap round");
+  options.flag("--keep-mean", filter.keep_mean, "A gain of 1 at zero frequency");
+  options.number("--fill", filter.fill, "Replace NaN and infinity, which are otherwise refused");
+  options.text("--spectrum", "FILE", given->spectrum,
+               "Write the centred amplitude spectrum; log-scaled where the format has no floats");
+  options.text("--save-mask", "FILE", given->saved_mask, "Write the gains, as --mask reads them");
+  return define_batch(options, [given](BatchOptions& batch) {
+    if (!given->mask.empty()) {
+      given->filter.mask = load_mask(given->mask, log_warning);
+      batch.other_inputs.push_back(given->mask);
+    }
+    if (!given->spectrum.empty()) batch.side_outputs["spectrum"] = given->spectrum;
+    if (!given->saved_mask.empty()) batch.side_outputs["mask"] = given->saved_mask;
+    return make_fft_filter(given->filter);
+  });
+}
+
+}  // namespace gpuimg

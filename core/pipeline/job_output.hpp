@@ -1,0 +1,38 @@
+#pragma once
+
+#include "core/pipeline/job.hpp"
+#include "core/pipeline/slab_io.hpp"
+#include "core/preview/thumbnail.hpp"
+
+namespace gpuimg {
+
+// One image that a job makes: for a file, for the preview, or for both.
+class JobOutput {
+ public:
+  explicit JobOutput(ImageInfo image) : image_(std::move(image)) {}
+
+  // These throw FileError.
+  void write_to(const std::string& path, bool as_slices, const WriteOptions& options,
+                StagedFiles& files, const Warn& warn);
+  void write(const Slab& slab, const Pixels& pixels);
+  void finish();
+
+  void show_as(Look look) { thumbnail_.emplace(image_, Range{0, image_.channels}, look); }
+
+  const ImageInfo& image() const { return image_; }
+  ChannelLayout layout() const { return writer_ ? writer_->layout() : ChannelLayout::planar; }
+  PixelBuffer make_buffer(const Slab& slab, MemoryPool& pool) const;
+  const std::optional<Thumbnail>& thumbnail() const { return thumbnail_; }
+  double write_ms() const { return write_ms_; }
+  std::vector<std::string> files() const;  // Once they are committed.
+
+ private:
+  ImageInfo image_;
+  std::string path_;
+  bool as_slices_ = false;
+  std::unique_ptr<Writer> writer_;
+  std::optional<Thumbnail> thumbnail_;
+  double write_ms_ = 0;
+};
+
+}  // namespace gpuimg
