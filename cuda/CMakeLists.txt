@@ -9,7 +9,8 @@ add_library(gpuimg_cuda STATIC
   cuda_backend.cu
   device.cu
   fft_plans.cu
-  fourier.cu
+  fourier_columns.cu
+  fourier_rows.cu
   voxelwise.cu)
 target_compile_options(gpuimg_cuda PRIVATE
   --expt-relaxed-constexpr -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers

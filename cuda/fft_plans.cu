@@ -68,8 +68,7 @@ const FftPlans::Plan& FftPlans::find_or_make(const FftShape& shape, cufftType ty
   check(GPUIMG_CUFFT(cufftCreate)(&plan.handle));
   try {
     check(GPUIMG_CUFFT(cufftSetAutoAllocation)(plan.handle, 0));
-    long long in = type == CUFFT_R2C ? shape.real_pitch : shape.complex_pitch;
-    long long out = type == CUFFT_R2C ? shape.complex_pitch : shape.real_pitch;
+    long long in = shape.in_pitch, out = shape.out_pitch;
     check(GPUIMG_CUFFT(cufftMakePlanMany64)(
         plan.handle, static_cast<int>(lengths.size()), lengths.data(), in > 0 ? &in : nullptr, 1,
         in, out > 0 ? &out : nullptr, 1, out, type, shape.batch, &plan.work_bytes));
@@ -99,10 +98,11 @@ void FftPlans::inverse(const FftShape& shape, float2* spectra, float* values) {
   check(GPUIMG_CUFFT(cufftExecC2R)(plan.handle, spectra, values));
 }
 
-void FftPlans::in_place(const FftShape& shape, float2* values, int direction) {
+void FftPlans::transform(const FftShape& shape, float2* in, float2* out, int direction) {
+  if (shape.extent.voxels() == 1) return;
   const Plan& plan = find_or_make(shape, CUFFT_C2C);
   const Buffer work = attach_work_area(plan);
-  check(GPUIMG_CUFFT(cufftExecC2C)(plan.handle, values, values, direction));
+  check(GPUIMG_CUFFT(cufftExecC2C)(plan.handle, in, out, direction));
 }
 
 }  // namespace gpuimg::cuda

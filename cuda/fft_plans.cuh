@@ -8,11 +8,12 @@
 
 namespace gpuimg::cuda {
 
-// A batch of unscaled transforms between dense reals and dense half spectra, x / 2 + 1 wide.
+// A batch of unscaled transforms. The half spectrum of real values is x / 2 + 1 wide.
 struct FftShape {
   Extent extent;
   Index batch = 1;
-  Index real_pitch = 0, complex_pitch = 0;  // From one transform of rows to the next; 0 for dense.
+  // From one line of complex values to the next; 0 for dense.
+  Index in_pitch = 0, out_pitch = 0;
   bool operator==(const FftShape&) const = default;
 };
 
@@ -26,7 +27,8 @@ class FftPlans {
 
   void forward(const FftShape& shape, float* values, float2* spectra);
   void inverse(const FftShape& shape, float2* spectra, float* values);  // Overwrites the spectra.
-  void in_place(const FftShape& shape, float2* values, int direction);  // Complex to complex.
+  // Complex to complex, in place or not. A single value can only be transformed in place.
+  void transform(const FftShape& shape, float2* in, float2* out, int direction);
 
  private:
   struct Plan {

@@ -5,6 +5,9 @@
 
 namespace gpuimg::cuda {
 
+// cuFFT's work area, in multiples of its data. Other lengths go by Bluestein's longer transforms.
+constexpr Index work_factor(Index length) { return fast_length(length) == length ? 1 : 8; }
+
 class CudaFourier final : public FourierPrimitives {
  public:
   CudaFourier(Device& device, FftPlans& plans) : device_(device), plans_(plans) {}

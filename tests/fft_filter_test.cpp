@@ -113,7 +113,7 @@ TEST_CASE("fft-filter matches the definition for odd, even, prime and tiny sizes
   const Extent extent =
       GENERATE(Extent{1, 1, 1}, Extent{1, 17, 1}, Extent{18, 1, 1}, Extent{2, 2, 2},
                Extent{1, 1, 6}, Extent{64, 48, 1}, Extent{131, 37, 1}, Extent{270, 35, 1},
-               Extent{12, 9, 7}, Extent{33, 34, 4});
+               Extent{132, 3, 1}, Extent{12, 9, 7}, Extent{33, 34, 4});
   const Image in = random_image(extent, 1, 0, 1);
   const FftFilterOptions options =
       GENERATE(FftFilterOptions{.lowpass = 2.5}, FftFilterOptions{.highpass = 1.5},

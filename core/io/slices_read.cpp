@@ -110,8 +110,8 @@ std::string describe(const ImageInfo& image) {
 
 class SlicesReader final : public Reader {
  public:
-  SlicesReader(const fs::path& folder, ReadOptions options, const Warn& warn)
-      : options_(std::move(options)) {
+  SlicesReader(const fs::path& folder, const ReadOptions& options, const Warn& warn)
+      : options_(options) {
     const std::vector<NumberedName> files = numbered_files(folder, warn);
     warn_of_odd_numbering(files, warn);
     for (const NumberedName& file : files) paths_.push_back(file.path);

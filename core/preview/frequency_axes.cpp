@@ -16,21 +16,32 @@ Index label_step(double scale) {
   }
 }
 
+Index pixel_of(Index sample, double scale) {
+  return static_cast<Index>(std::floor((static_cast<double>(sample) + 0.5) * scale));
+}
+
+void draw_ring(Canvas& canvas, Index x, Index y, Index radius, Colour colour) {
+  for (Index j = -radius; j <= radius; ++j) {
+    for (Index i = -radius; i <= radius; ++i) {
+      if (std::lround(std::hypot(i, j)) == radius) canvas.set(x + i, y + j, colour);
+    }
+  }
+}
+
 // Calls mark(pixel, frequency, is_labelled) for each tick of an axis of `length` samples.
 template <class Mark>
 void for_each_tick(Index length, double scale, Mark mark) {
   const Index step = label_step(scale);
   const Index minor = step % 5 == 0 ? step / 5 : 1;
   for (Index k = -(length / 2 / minor) * minor; k < length - length / 2; k += minor) {
-    const Index sample = k + length / 2;
-    mark(static_cast<Index>(std::floor((static_cast<double>(sample) + 0.5) * scale)), k,
-         k % step == 0);
+    mark(pixel_of(k + length / 2, scale), k, k % step == 0);
   }
 }
 
 }  // namespace
 
-Canvas with_frequency_axes(const Canvas& picture, Extent extent, double scale) {
+Canvas with_frequency_axes(const Canvas& picture, Extent extent, double scale,
+                           const std::vector<Offset>& spikes) {
   constexpr Index tick = 6, letter = Canvas::letter_width;
   constexpr Colour guide{255, 200, 60};
   const Index left = tick + 2 + letter * std::ssize(std::to_string(-extent.y / 2 - 1));
@@ -53,6 +64,17 @@ Canvas with_frequency_axes(const Canvas& picture, Extent extent, double scale) {
     const std::string label = labelled ? std::to_string(ky) : "";
     canvas.print(label, left - tick - 1 - std::ssize(label) * letter, std::max<Index>(y - 3, 0), 1);
   });
+  for (const Offset& spike : spikes) {
+    const Index x = left + pixel_of(spike.x, scale), y = pixel_of(spike.y, scale);
+    const auto radius = static_cast<Index>(5 + scale);
+    const std::string label =
+        std::to_string(spike.x - extent.x / 2) + "," + std::to_string(spike.y - extent.y / 2);
+    const Index width = std::ssize(label) * letter;
+    const Index from =
+        x + radius + 3 + width < canvas.width() ? x + radius + 3 : x - radius - 2 - width;
+    draw_ring(canvas, x, y, radius, guide);
+    canvas.print(label, from, std::max<Index>(y - 3, 0), 1, guide);
+  }
   return canvas;
 }
 

@@ -27,6 +27,7 @@ Thumbnail::Thumbnail(const ImageInfo& image, Range channels, Look look)
       height_(ceil_div(extent_.y, shrink_)),
       sums_(width_ * height_ * channels_.size()),
       counts_(sums_.size()),
+      peak_places_(look == Look::spectrum ? sums_.size() : 0),
       rows_seen_(extent_.y) {}
 
 void Thumbnail::add(const Slab& slab, const Pixels& pixels) {
@@ -43,7 +44,9 @@ void Thumbnail::add(const Slab& slab, const Pixels& pixels) {
         if (!std::isfinite(values[x])) continue;
         const Index cell = (y / shrink_ * width_ + x / shrink_) * channels_.size() + c;
         if (look_ == Look::spectrum) {  // An integer one holds logarithms already.
-          sums_[cell] = std::max(sums_[cell], is_float(type_) ? std::log1p(values[x]) : values[x]);
+          const double level = is_float(type_) ? std::log1p(values[x]) : values[x];
+          if (level >= sums_[cell]) peak_places_[cell] = {x, y, 0};
+          sums_[cell] = std::max(sums_[cell], level);
           counts_[cell] = 1;
         } else {
           sums_[cell] += values[x];
@@ -73,6 +76,38 @@ DisplayRange Thumbnail::range() const {
   return robust.white > robust.black ? robust : DisplayRange{means.front(), means.back()};
 }
 
+// The few cells that stand far above their surroundings, as periodic noise does.
+std::vector<Offset> Thumbnail::spikes(DisplayRange range) const {
+  constexpr Index reach = 6, most = 8;
+  const auto level = [&](Index x, Index y) {
+    return sums_[(modulo(y, height_) * width_ + modulo(x, width_)) * channels_.size()];
+  };
+  std::vector<std::pair<double, Offset>> found;
+  for (Index y = 0; y < height_; ++y) {
+    for (Index x = 0; x < width_; ++x) {
+      // Against the highest cell at a distance, so that a ridge along an axis does not count.
+      double near = 0, far = 0;
+      for (Index j = -reach; j <= reach && near <= level(x, y); ++j) {
+        for (Index i = -reach; i <= reach; ++i) {
+          near = std::max(near, level(x + i, y + j));
+          if (std::max(std::abs(i), std::abs(j)) == reach) far = std::max(far, level(x + i, y + j));
+        }
+      }
+      const Offset place = peak_places_[(y * width_ + x) * channels_.size()];
+      const bool is_centre = place.x == extent_.x / 2 && place.y == extent_.y / 2;
+      const double rise = level(x, y) - far;
+      if (near <= level(x, y) && !is_centre &&
+          rise > std::max(is_float(type_) ? 1.5 : 0, 0.15 * (range.white - range.black))) {
+        found.emplace_back(rise, place);
+      }
+    }
+  }
+  std::ranges::stable_sort(found, std::greater{}, &std::pair<double, Offset>::first);
+  std::vector<Offset> places;
+  for (Index i = 0; i < std::min(std::ssize(found), most); ++i) places.push_back(found[i].second);
+  return places;
+}
+
 Canvas Thumbnail::draw(DisplayRange range) const {
   constexpr Colour not_a_number{255, 0, 255};
   const Index zoom = longest_side / std::max(width_, height_);
@@ -91,8 +126,9 @@ Canvas Thumbnail::draw(DisplayRange range) const {
     }
   }
   if (look_ == Look::picture) return canvas;
-  return with_frequency_axes(canvas, extent_,
-                             static_cast<double>(zoom) / static_cast<double>(shrink_));
+  const double scale = static_cast<double>(zoom) / static_cast<double>(shrink_);
+  return with_frequency_axes(canvas, extent_, scale,
+                             look_ == Look::spectrum ? spikes(range) : std::vector<Offset>{});
 }
 
 }  // namespace gpuimg

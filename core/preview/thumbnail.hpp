@@ -31,6 +31,7 @@ class Thumbnail {
 
  private:
   double mean(Index cell) const { return sums_[cell] / static_cast<double>(counts_[cell]); }
+  std::vector<Offset> spikes(DisplayRange range) const;
 
   Extent extent_;
   Range channels_;
@@ -40,7 +41,8 @@ class Thumbnail {
   Index shrink_, width_, height_;
   std::vector<double> sums_;  // Of the finite values, by cell and channel.
   std::vector<Index> counts_;
-  std::vector<bool> rows_seen_;  // Halos bring rows again.
+  std::vector<Offset> peak_places_;  // Of a spectrum, by cell and channel.
+  std::vector<bool> rows_seen_;      // Halos bring rows again.
 };
 
 }  // namespace gpuimg
