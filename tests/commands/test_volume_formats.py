@@ -7,12 +7,13 @@ import shlex
 import struct
 from pathlib import Path
 
-import mrcfile
-import nrrd
 import numpy as np
 import pytest
-import SimpleITK as sitk
 from numpy.testing import assert_allclose, assert_array_equal
+
+mrcfile = pytest.importorskip("mrcfile")
+nrrd = pytest.importorskip("nrrd")
+sitk = pytest.importorskip("SimpleITK")
 
 VOLUME = (np.arange(3 * 5 * 7).reshape(3, 5, 7) * 301 + 10).astype("<u2")
 RAW = VOLUME.tobytes()

@@ -19,6 +19,7 @@ static_assert(sizeof(nifti_1_header) == 348 && sizeof(nifti_2_header) == 540);
 // they are copied by assignment and never by reference.
 template <class From, class To>
 void copy_fields(const From& from, To& to, bool analyze) {
+  // NOLINTBEGIN(bugprone-signed-char-misuse): the codes kept in a char are all below 128.
 #define GPUIMG_COPY(field) \
   to.field = static_cast<std::remove_reference_t<decltype(to.field)>>(from.field)
   for (int i = 0; i < 8; ++i) GPUIMG_COPY(dim[i]), GPUIMG_COPY(pixdim[i]);
@@ -36,6 +37,7 @@ void copy_fields(const From& from, To& to, bool analyze) {
   for (int i = 0; i < 4; ++i)
     GPUIMG_COPY(srow_x[i]), GPUIMG_COPY(srow_y[i]), GPUIMG_COPY(srow_z[i]);
 #undef GPUIMG_COPY
+  // NOLINTEND(bugprone-signed-char-misuse)
 }
 
 template <class T>
