@@ -23,6 +23,21 @@ Notch parse_notch(const std::string& text) {
   return notch;
 }
 
+void warn_of_likely_slips(const FftFilterOptions& filter) {
+  if (filter.order != FftFilterOptions{}.order && filter.profile != Profile::butterworth) {
+    log_warning("--order changes nothing without --profile butterworth");
+  }
+  for (const auto& width : {filter.lowpass, filter.highpass}) {
+    if (width && (filter.unit == FrequencyUnit::cycles
+                      ? *width > 1
+                      : filter.unit == FrequencyUnit::pixels && *width < 1)) {
+      log_warning(
+          "a width lies far beyond the highest frequency, which is 0.5 cycles or 2 pixels; check "
+          "--unit");
+    }
+  }
+}
+
 struct Arguments {
   FftFilterOptions filter;
   std::string mask, spectrum, saved_mask;
@@ -54,6 +69,7 @@ Action define_fft_filter(Options& options) {
                "Write the centred amplitude spectrum; log-scaled where the format has no floats");
   options.text("--save-mask", "FILE", given->saved_mask, "Write the gains, as --mask reads them");
   return define_batch(options, [given](BatchOptions& batch) {
+    warn_of_likely_slips(given->filter);
     if (!given->mask.empty()) {
       given->filter.mask = load_mask(given->mask, log_warning);
       batch.other_inputs.push_back(given->mask);

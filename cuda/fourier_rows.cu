@@ -70,7 +70,8 @@ __device__ __forceinline__ Parts merge(float2 first, float2 second, bool halved,
 }
 
 __global__ void __launch_bounds__(tile_threads)
-    to_columns_kernel(const __grid_constant__ Lines lines, BlockGrid grid, int* non_finite) {
+    to_columns_kernel(const __grid_constant__ Lines lines, BlockGrid grid, float largest_sum,
+                      int* non_finite) {
   __shared__ float2 parts[2][tile][tile + 1];
   const Offset block = grid.block();
   const unsigned lane = threadIdx.x % tile, first = threadIdx.x / tile;
@@ -85,7 +86,8 @@ __global__ void __launch_bounds__(tile_threads)
                 lines.halved, twiddle);
       parts[0][first + i][lane] = two.first;
       parts[1][first + i][lane] = two.second;
-      if (k == 0 && !isfinite(two.first.x + two.second.x)) *non_finite = 1;
+      if (k == 0 && !(fabsf(two.first.x) <= largest_sum && fabsf(two.second.x) <= largest_sum))
+        *non_finite = 1;
     }
   }
   __syncthreads();
@@ -187,7 +189,7 @@ class CudaRows final : public RowTransform {
       in_place(lines, CUFFT_FORWARD);
     }
     const BlockGrid grid({std::min(lines.length / 2 + 1, lines.kept), lines.count, 1}, tile, tile);
-    device_.launch(to_columns_kernel, grid.count, tile_threads, 0, lines, grid,
+    device_.launch(to_columns_kernel, grid.count, tile_threads, 0, lines, grid, plan_.largest_sum,
                    device_.lower_flag());
   }
 

@@ -41,7 +41,7 @@ class CpuRows final : public RowTransform {
     for_each_bundle(rows, [&](Range part, const Lines& spectra, float* values) {
       for (Index i = 0; i < part.size(); ++i) {
         transform(in.row(part.begin + i), values, spectra[i]);
-        if (!is_finite(spectra[i][0].re)) non_finite_ = true;
+        if (!(std::abs(spectra[i][0].re) <= plan_.largest_sum)) non_finite_ = true;
       }
       for (Index k = 0; k < plan_.columns; ++k) {
         for (Index i = 0; i < part.size(); ++i) columns[k * rows + part.begin + i] = spectra[i][k];

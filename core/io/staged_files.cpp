@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -16,6 +17,9 @@ namespace fs = std::filesystem;
 StagedFiles::~StagedFiles() {
   std::error_code ignored;
   for (const File& file : files_) fs::remove(file.temporary, ignored);
+  // Only those that are still empty go.
+  std::for_each(new_folders_.rbegin(), new_folders_.rend(),
+                [](const fs::path& folder) { rmdir(folder.c_str()); });
 }
 
 fs::path StagedFiles::stage(const fs::path& target) {
@@ -25,6 +29,11 @@ fs::path StagedFiles::stage(const fs::path& target) {
                              folder.string(), cause));
   };
   std::error_code error;
+  const auto known = std::ssize(new_folders_);
+  for (fs::path above = folder; above.has_relative_path() && !fs::exists(above, error);
+       above = above.parent_path()) {
+    new_folders_.insert(new_folders_.begin() + known, above);
+  }
   fs::create_directories(folder, error);
   if (error) throw unwritable(error.message());
   if (const auto status = fs::status(target, error);
@@ -34,6 +43,9 @@ fs::path StagedFiles::stage(const fs::path& target) {
   // Not made from the target's name, which may already be as long as a name can be.
   fs::path temporary =
       folder / fmt::format(".gpuimg-{}-{:08x}.part", getpid(), std::random_device{}());
+  if (!std::ofstream(temporary) && errno == ENOENT) {
+    fs::create_directories(folder, error);  // Another process failed, and took its folder with it.
+  }
   if (!std::ofstream(temporary)) throw unwritable(std::strerror(errno));
   files_.push_back({temporary, target});
   return temporary;
@@ -61,6 +73,7 @@ void StagedFiles::commit() {
         fmt::format("cannot create {}: {}; choose another name", file->target.string(), cause));
   }
   files_.clear();
+  new_folders_.clear();
 }
 
 }  // namespace gpuimg

@@ -7,7 +7,7 @@
 namespace gpuimg {
 
 // The outputs of one job, written under hidden temporary names beside their final ones. They
-// appear together on commit(), and vanish if it never comes.
+// appear together on commit(), and vanish if it never comes, with the folders made for them.
 class StagedFiles {
  public:
   StagedFiles() = default;
@@ -25,6 +25,7 @@ class StagedFiles {
     std::filesystem::path temporary, target;
   };
   std::vector<File> files_;
+  std::vector<std::filesystem::path> new_folders_;  // Outermost first.
 };
 
 }  // namespace gpuimg

@@ -107,14 +107,15 @@ void prune(const Gains& gains, RowPlan& rows) {
   if (rows.columns == rows.frequencies()) rows.tail = 0;
 }
 
-// For an ideal profile, whose band can fall between the frequencies that a shape has.
+// A band can fall between the frequencies that a shape has, or beyond them.
+template <Profile Shape>
 bool band_passes_something(const Gains& gains) {
   const Extent n = gains.size;
   for (int kz = 0; kz <= n.z / 2; ++kz) {
     for (int ky = 0; ky <= n.y / 2; ++ky) {
       for (int kx = 0; kx <= n.x / 2; ++kx) {
-        if (band_gain<Profile::ideal>(gains, kx, ky, kz) != 0) return true;
-        if (passed<Profile::ideal>(gains.low, 0, kx, ky, kz) == 0) break;
+        if (band_gain<Shape>(gains, kx, ky, kz) > 16 * negligible) return true;
+        if (passed<Shape>(gains.low, gains.order, kx, ky, kz) < negligible) break;
       }
     }
   }
@@ -132,8 +133,10 @@ FilterDesign design_filter(const FftFilterOptions& options, const Subject& subje
   const Extent size = transformed_extent(subject);
   if (const auto& mask = options.mask;
       mask && mask->extent != size && mask->extent != subject.image.extent) {
-    throw Error(fmt::format("it is {}, but the mask {} is {}; start a mask with --save-mask",
-                            to_string(size), mask->name, to_string(mask->extent)));
+    const bool fits_a_plane = mask->extent == Extent{size.x, size.y, 1};
+    throw Error(fmt::format("it is {}, but the mask {} is {}; {}", to_string(size), mask->name,
+                            to_string(mask->extent),
+                            fits_a_plane ? "add --per-plane" : "start a mask with --save-mask"));
   }
   for (const Notch& notch : options.notches) {
     for (int axis = 0; axis < 3; ++axis) {
@@ -144,8 +147,9 @@ FilterDesign design_filter(const FftFilterOptions& options, const Subject& subje
     }
   }
   Gains gains = gains_of(options, size, size);
-  if (gains.profile == Profile::ideal && gains.has_low && gains.has_high && !gains.stop &&
-      !band_passes_something(gains)) {
+  if (gains.has_low && gains.has_high && !gains.stop &&
+      !with_profile(gains.profile,
+                    [&](auto shape) { return band_passes_something<shape()>(gains); })) {
     throw Error(
         fmt::format("the band holds no frequency of an image of {}; widen it", to_string(size)));
   }

@@ -24,6 +24,7 @@ struct RowPlan {
   Index columns = 1;
   float tail = 0;
   std::optional<float> fill;  // For NaN and infinity.
+  float largest_sum = 0;      // Of a row, if the sum of all rows is to stay within float32.
 
   Index frequencies() const { return padded / 2 + 1; }
 };
@@ -35,7 +36,7 @@ class RowTransform {
   virtual void forward(View<const float> in, Frequency* columns) = 0;
   // Unscaled for the columns. With a tail, forward() must have seen the same `in` just before.
   virtual void inverse(View<const float> in, const Frequency* columns, View<float> out) = 0;
-  // Whether the last forward() met a row whose sum is not finite.
+  // Whether the last forward() met a row whose sum is NaN or beyond plan.largest_sum.
   virtual bool met_non_finite() = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "core/ops/fourier_task.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "core/error.hpp"
 
@@ -44,11 +45,10 @@ void ColumnStore::load(Backend& backend, Range columns, Range rows, Frequency* v
 
 FourierTask::FourierTask(const Subject& subject, Backend& backend, const RowPlan& rows,
                          Extent transform)
-    : subject_(subject),
-      backend_(backend),
-      plan_(rows),
-      transform_(transform),
-      rows_(backend.fourier().make_rows(rows)) {}
+    : subject_(subject), backend_(backend), plan_(rows), transform_(transform) {
+  plan_.largest_sum = std::numeric_limits<float>::max() / static_cast<float>(transform.rows());
+  rows_ = backend.fourier().make_rows(plan_);
+}
 
 Range FourierTask::rows_of(const Slab& slab) const {
   const Index first = slab.z.begin * subject_.image.extent.y + slab.y.begin;

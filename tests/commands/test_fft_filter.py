@@ -153,6 +153,7 @@ def test_verify_prints_both_times(gpuimg, cuda):
         ("--lowpass 3 --highpass 5", 2, "nothing"),
         ("--lowpass 5 --highpass 3 --unit pixels", 2, "nothing"),
         ("--lowpass 1.3 --highpass 1.1 --profile ideal", 1, "no frequency"),
+        ("--lowpass 1e9 --highpass 1e8", 1, "no frequency"),
         ("--mask other.npy", 1, "30x21"),
         ("--mask missing.npy", 2, "missing.npy"),
         ("--mask other.npy --pad", 2, "--pad"),
@@ -166,7 +167,12 @@ def test_bad_input_gets_one_line_and_leaves_nothing(gpuimg, options, status, tol
     image[[0, 7, 19], 5] = np.nan
     np.save("in.npy", image)
     np.save("other.npy", noise(21, 30))
-    done = gpuimg(f"fft-filter in.npy -o out.npy {options}", status=status)
+    done = gpuimg(f"fft-filter in.npy -o new/folder/out.npy {options}", status=status)
     (line,) = done.stderr.splitlines()
     assert told in line
     assert {path.name for path in Path().iterdir()} == {"in.npy", "other.npy"}
+
+
+def test_values_whose_sum_overflows_are_refused(gpuimg, backend):
+    np.save("in.npy", noise(300, 400) * np.float32(1e34))
+    assert "too large" in gpuimg("fft-filter in.npy -o out.npy", backend, status=1).stderr
