@@ -2,6 +2,7 @@
 
 #include "core/cpu/extend_row.hpp"
 #include "core/cpu/line_filter.hpp"
+#include "core/cpu/workers.hpp"
 #include "core/image/host_memory.hpp"
 #include "core/parallel.hpp"
 
@@ -45,14 +46,16 @@ class Blocks {
 
   // Neighbours along z come one after the other, since they read the same rows.
   template <class Work>
-  void for_each(Index taps, Work work) const {
+  void for_each(Index taps, Index most_workers, Work work) const {
     const Index across = ceil_div(out_.x, width_), layers = ceil_div(out_.z, depth_);
     const Index cost = std::min(width_, out_.x) * height_ * ceil_div(taps, 8);
     const auto stretch = [](Index index, Index length, Index end) {
       return Range{index * length, std::min((index + 1) * length, end)};
     };
-    parallel_ranges(across * ceil_div(out_.y, height_) * layers, cost, [&](Range part) {
-      for (Index i = part.begin; i < part.end; ++i) {
+    const Index count = across * ceil_div(out_.y, height_) * layers;
+    const Index share = most_workers < thread_count() ? ceil_div(count, most_workers) : 1;
+    parallel_ranges(ceil_div(count, share), cost * share, [&](Range part) {
+      for (Index i = part.begin * share; i < std::min(part.end * share, count); ++i) {
         work(Block{stretch(i / layers % across, width_, out_.x),
                    stretch(i / layers / across, height_, out_.y),
                    stretch(i % layers, depth_, out_.z)});
@@ -86,14 +89,15 @@ class Direct final : public Correlator {
     constexpr Index edge = 48;
     const Index begin = std::max<Index>(-window.origin.x, edge);
     const Index end = std::min(in.extent.x - kernel_.x + 1 - window.origin.x, out.extent.x - edge);
-    Blocks(out.extent, strip_, 1, kernel_.y).for_each(kernel_.voxels(), [&](const auto& block) {
-      const Range inside{std::max(begin, block.x.begin), std::min(end, block.x.end)};
-      if (inside.size() < edge) return filter(in, window, block, out);
-      for (const Range x :
-           {Range{block.x.begin, inside.begin}, inside, Range{inside.end, block.x.end}}) {
-        if (x.size() > 0) filter(in, window, {x, block.y, block.z}, out);
-      }
-    });
+    Blocks(out.extent, strip_, 1, kernel_.y)
+        .for_each(kernel_.voxels(), thread_count(), [&](const auto& block) {
+          const Range inside{std::max(begin, block.x.begin), std::min(end, block.x.end)};
+          if (inside.size() < edge) return filter(in, window, block, out);
+          for (const Range x :
+               {Range{block.x.begin, inside.begin}, inside, Range{inside.end, block.x.end}}) {
+            if (x.size() > 0) filter(in, window, {x, block.y, block.z}, out);
+          }
+        });
   }
 
   Index work_bytes(Extent /*in*/, Extent /*out*/) const override { return 0; }
@@ -135,8 +139,9 @@ class Direct final : public Correlator {
 // z, then y, then x, a few rows at a time: nothing between the passes leaves the cache.
 class Separable final : public Correlator {
  public:
-  explicit Separable(const Factors& factors)
-      : factors_(factors),
+  Separable(const Factors& factors, const MemoryPool& memory)
+      : memory_(memory),
+        factors_(factors),
         kernel_(extent_of(factors)),
         x_({{kernel_.x, 1, 1}, factors[0]}),
         y_({{1, kernel_.y, 1}, factors[1]}),
@@ -150,7 +155,8 @@ class Separable final : public Correlator {
     const bool deep = kernel_.z > 1;
 
     const Blocks blocks(out.extent, out.extent.x, deep ? group : 1, deep ? kernel_.y : 1);
-    blocks.for_each(kernel_.x + kernel_.y + kernel_.z, [&](const auto& block) {
+    const Index workers = deep ? affordable_workers(memory_, ring_bytes(width)) : thread_count();
+    blocks.for_each(kernel_.x + kernel_.y + kernel_.z, workers, [&](const auto& block) {
       const Index depth = block.z.size(), extended_width = out.extent.x + kernel_.x - 1;
       RowRing ring(deep ? (kernel_.y + group - 1) * depth : 0, width), summed(group, width);
       RowRing extended(1, extended_width);
@@ -189,10 +195,13 @@ class Separable final : public Correlator {
   }
 
   Index work_bytes(Extent in, Extent /*out*/) const override {
-    return kernel_.z > 1 ? thread_count() * volume_bytes({in.x, kernel_.y + group, group}) : 0;
+    return kernel_.z > 1 ? affordable_workers(memory_, ring_bytes(in.x)) * ring_bytes(in.x) : 0;
   }
 
  private:
+  Index ring_bytes(Index width) const { return volume_bytes({width, kernel_.y + group, group}); }
+
+  const MemoryPool& memory_;
   Factors factors_;
   Extent kernel_;
   LineFilter x_, y_, z_;
@@ -209,7 +218,7 @@ std::unique_ptr<Correlator> CpuCorrelation::make_direct(const Taps& taps) {
 }
 
 std::unique_ptr<Correlator> CpuCorrelation::make_separable(const Factors& factors) {
-  return std::make_unique<Separable>(factors);
+  return std::make_unique<Separable>(factors, memory_);
 }
 
 double CpuCorrelation::direct_ms(Extent kernel, Extent out) const {

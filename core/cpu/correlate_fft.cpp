@@ -5,6 +5,7 @@
 #include "core/cpu/correlate.hpp"
 #include "core/cpu/extend_row.hpp"
 #include "core/cpu/fftw.hpp"
+#include "core/cpu/workers.hpp"
 #include "core/kernels/convert_value.hpp"
 #include "core/ops/fft_tiles.hpp"
 #include "core/parallel.hpp"
@@ -56,12 +57,14 @@ class TiledFft final : public FftCorrelator {
     if (!kernel_ || out.extent != planned_for_) plan(out.extent);
     std::atomic<Index> next = 0;
     std::atomic<bool> met_non_finite = false;
-    parallel_ranges(workers(tiles_), out.extent.voxels(), [&](Range /*workers*/) {
-      const Scratch scratch(memory_, tiles_);
-      for (Index i = next++; i < tiles_.count(); i = next++) {
-        if (!filter_tile(in, window, tiles_.corner(i), scratch, out)) met_non_finite = true;
-      }
-    });
+    parallel_ranges(std::min<Index>(workers(tiles_), thread_count()), out.extent.voxels(),
+                    [&](Range /*workers*/) {
+                      const Scratch scratch(memory_, tiles_);
+                      for (Index i = next++; i < tiles_.count(); i = next++) {
+                        if (!filter_tile(in, window, tiles_.corner(i), scratch, out))
+                          met_non_finite = true;
+                      }
+                    });
     return met_non_finite;
   }
 
@@ -76,8 +79,7 @@ class TiledFft final : public FftCorrelator {
   }
 
   Index workers(const FftTiles& tiles) const {
-    const Index affordable = std::max<Index>(memory_.limit() / 8 / scratch_bytes(tiles), 1);
-    return std::min({Index{thread_count()}, tiles.count(), affordable});
+    return std::min(tiles.count(), affordable_workers(memory_, scratch_bytes(tiles)));
   }
 
   void plan(Extent out) {

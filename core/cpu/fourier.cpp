@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "core/cpu/fftw.hpp"
+#include "core/cpu/workers.hpp"
 #include "core/image/host_memory.hpp"
 #include "core/kernels/convert_value.hpp"
 #include "core/parallel.hpp"
@@ -168,8 +169,7 @@ class ColumnTransform {
 
 // Each holds a whole transform, so a tight --memory means fewer of them.
 Index worker_count(const MemoryPool& memory, Extent size, Index jobs) {
-  const Index affordable = std::max<Index>(memory.limit() / 4 / ColumnTransform::bytes(size), 1);
-  return std::min({Index{thread_count()}, jobs, affordable});
+  return std::min(jobs, affordable_workers(memory, ColumnTransform::bytes(size)));
 }
 
 // Calls use(index, its transform) for each of a block's transforms, on all threads.
@@ -178,7 +178,8 @@ void for_each_transform(const MemoryPool& memory, const ColumnBlock& block, Exte
   const Index depth = size.z > 1 ? block.planes.size() : 1;
   const Index count = block.columns.size() * block.planes.size() / depth;
   std::atomic<Index> next = 0;
-  parallel_ranges(worker_count(memory, size, count), count * size.rows(), [&](Range /*workers*/) {
+  const Index workers = std::min<Index>(worker_count(memory, size, count), thread_count());
+  parallel_ranges(workers, count * size.rows(), [&](Range /*workers*/) {
     const ColumnTransform transform(size);
     for (Index index = next++; index < count; index = next++) {
       transform.forward(block.values + index * depth * block.height, block.height, depth);

@@ -89,3 +89,11 @@ def test_threads_change_no_byte(convolve, method):
     one = convolve(image, "gaussian:0.8", f"--method {method} --threads 1")
     five = convolve(image, "gaussian:0.8", f"--method {method} --threads 5")
     np.testing.assert_array_equal(five, one)
+
+
+@pytest.mark.parametrize("method", ["separable", "fft"])
+def test_threads_change_no_byte_under_a_memory_cap(convolve, method):
+    volume = np.random.default_rng(5).random((40, 90, 100), dtype=np.float32)
+    options = f"--method {method} --memory 3M"
+    one = convolve(volume, "gaussian:1", f"{options} --threads 1")
+    np.testing.assert_array_equal(convolve(volume, "gaussian:1", options), one)

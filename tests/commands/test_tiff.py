@@ -56,6 +56,8 @@ def ome_image(files):
 
 @pytest.mark.parametrize("options", [{}, {"compression": "lzw"}, {"truncate": True}])
 def test_hyperstack_keeps_its_axes_and_geometry(info, through, options):
+    if options.get("compression") == "lzw":
+        pytest.importorskip("imagecodecs")
     """With `truncate` there is one directory, as above 4 GB (TIFFStack#14, scifio#317)."""
     image = noise((4, 3, 2, 5, 7))
     fields = {"axes": "TZCYX", "unit": "\\u00B5m", "spacing": 1500, "zunit": "nm", "xorigin": 4}
