@@ -22,8 +22,7 @@ std::unique_ptr<ByteSink> make_deflating_sink(std::unique_ptr<ByteSink> file, In
                                               Wrapping wrapping,
                                               const std::filesystem::path& folder);
 
-// One whole zlib stream, as a TIFF strip is. Both may be called from many threads.
+// One whole zlib stream, as a TIFF strip is. It may be called from many threads.
 std::vector<std::byte> deflate_block(std::span<const std::byte> bytes);
-void inflate_block(std::span<const std::byte> stream, std::span<std::byte> out);  // Fills `out`.
 
 }  // namespace gpuimg

@@ -12,7 +12,6 @@ namespace {
 
 constexpr Index best_ratio =
     1032;  // No deflate stream holds more bytes than this for each of its own.
-constexpr Index most_at_once = Index{1} << 30;  // ISA-L counts in 32 bits.
 
 Error damaged_stream(int status) {
   return damaged_file(status == ISAL_INCORRECT_CHECKSUM ? "the compressed data fail their checksum"
@@ -159,27 +158,6 @@ class InflatingSource final : public ByteSource {
 std::shared_ptr<ByteSource> make_inflating_source(std::shared_ptr<InputFile> file, Index offset,
                                                   Index size) {
   return std::make_shared<InflatingSource>(std::move(file), offset, size);
-}
-
-void inflate_block(std::span<const std::byte> stream, std::span<std::byte> out) {
-  const auto state = std::make_unique_for_overwrite<inflate_state>();
-  isal_inflate_init(state.get());
-  state->crc_flag = ISAL_ZLIB;
-  for (bool moved = true; moved && state->block_state != ISAL_BLOCK_FINISH;) {
-    const Index offered = std::min(std::ssize(stream), most_at_once);
-    const Index room = std::min(std::ssize(out), most_at_once);
-    state->next_in = for_isal(stream.data());
-    state->avail_in = offered;
-    state->next_out = for_isal(out.data());
-    state->avail_out = room;
-    if (const int status = isal_inflate(state.get()); status != ISAL_DECOMP_OK) {
-      throw damaged_stream(status);
-    }
-    stream = stream.subspan(offered - state->avail_in);
-    out = out.subspan(room - state->avail_out);
-    moved = !out.empty() && (state->avail_in < offered || state->avail_out < room);
-  }
-  if (!out.empty()) throw damaged_file("the compressed data end too soon");
 }
 
 }  // namespace gpuimg

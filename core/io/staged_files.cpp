@@ -9,7 +9,7 @@
 #include <fstream>
 #include <random>
 
-#include "core/error.hpp"
+#include "core/io/file.hpp"
 
 namespace gpuimg {
 namespace fs = std::filesystem;
@@ -52,13 +52,9 @@ fs::path StagedFiles::stage(const fs::path& target) {
 }
 
 void StagedFiles::stage_text(const fs::path& target, std::string_view text) {
-  std::ofstream file(stage(target), std::ios::binary);
-  file << text;
+  OutputFile file(stage(target));
+  file.write_text(0, text);
   file.close();
-  if (!file) {
-    throw Error(fmt::format("cannot write: {}; free some space or choose another folder",
-                            std::strerror(errno)));
-  }
 }
 
 void StagedFiles::commit() {
