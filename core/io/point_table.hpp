@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string_view>
+
+#include "core/image/image_info.hpp"
+#include "core/image/points.hpp"
+
+namespace gpuimg {
+
+enum class PointStyle { plain, napari };
+
+bool is_table_format(const std::filesystem::path& path);
+
+// Hands the CSV of points that were found in `image` to `put`, piece by piece.
+void print_points(const Points& points, const ImageInfo& image, PointStyle style,
+                  const std::function<void(std::string_view)>& put);
+
+}  // namespace gpuimg
