@@ -7,6 +7,7 @@ add_library(gpuimg_core STATIC
   inspect/compare_images.cpp
   inspect/difference_image.cpp
   inspect/junit.cpp
+  inspect/match_points.cpp
   inspect/regression.cpp
   inspect/statistics.cpp
   pipeline/backend_choice.cpp
@@ -25,8 +26,10 @@ add_library(gpuimg_core STATIC
   pipeline/slab_worker.cpp
   pipeline/verifier.cpp
   preview/canvas.cpp
+  preview/display_range.cpp
   preview/frequency_axes.cpp
   preview/preview.cpp
+  preview/projections.cpp
   preview/thumbnail.cpp)
 set_property(SOURCE pipeline/report.cpp PROPERTY COMPILE_DEFINITIONS
   GPUIMG_VERSION="${PROJECT_VERSION}")

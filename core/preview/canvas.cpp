@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 
 #include "core/cpu/convert_pixels.hpp"
 #include "core/pipeline/slab_io.hpp"
@@ -12,6 +13,20 @@ namespace gpuimg {
 void Canvas::fill(Range x, Range y, Colour colour) {
   for (Index j = y.begin; j < y.end; ++j) {
     for (Index i = x.begin; i < x.end; ++i) set(i, j, colour);
+  }
+}
+
+void Canvas::ring(Index x, Index y, Index radius_x, Index radius_y, Colour colour) {
+  for (Index j = -radius_y; j <= radius_y; ++j) {
+    // How many pixels from the middle of row j on lie inside the ellipse, grown by `margin`.
+    const auto inside = [&](double margin) {
+      const double height = static_cast<double>(j) / (static_cast<double>(radius_y) + margin);
+      return static_cast<Index>(std::ceil((static_cast<double>(radius_x) + margin) *
+                                          std::sqrt(std::max(0.0, 1 - height * height))));
+    };
+    const Index inner = inside(-0.5), outer = inside(0.5);
+    fill({x + inner, x + outer}, {y + j, y + j + 1}, colour);
+    fill({x - outer + 1, x - inner + 1}, {y + j, y + j + 1}, colour);
   }
 }
 

@@ -17,6 +17,7 @@ using Colour = std::array<std::uint8_t, 3>;
 class Canvas {
  public:
   static constexpr Colour background{24, 24, 28}, ink{230, 230, 230};
+  static constexpr Colour marker{255, 200, 60}, not_a_number{255, 0, 255};
   static constexpr Index letter_width = 6, letter_height = 7;  // At scale 1.
 
   Canvas(Index width, Index height)
@@ -29,6 +30,7 @@ class Canvas {
     if (x >= 0 && x < width_ && y >= 0 && y < height_) pixels_[y * width_ + x] = colour;
   }
   void fill(Range x, Range y, Colour colour);
+  void ring(Index x, Index y, Index radius_x, Index radius_y, Colour colour);
   void paste(const Canvas& other, Index left, Index top);
   void print(std::string_view text, Index left, Index top, Index scale, Colour colour = ink);
 

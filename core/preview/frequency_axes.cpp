@@ -20,14 +20,6 @@ Index pixel_of(Index sample, double scale) {
   return static_cast<Index>(std::floor((static_cast<double>(sample) + 0.5) * scale));
 }
 
-void draw_ring(Canvas& canvas, Index x, Index y, Index radius, Colour colour) {
-  for (Index j = -radius; j <= radius; ++j) {
-    for (Index i = -radius; i <= radius; ++i) {
-      if (std::lround(std::hypot(i, j)) == radius) canvas.set(x + i, y + j, colour);
-    }
-  }
-}
-
 // Calls mark(pixel, frequency, is_labelled) for each tick of an axis of `length` samples.
 template <class Mark>
 void for_each_tick(Index length, double scale, Mark mark) {
@@ -43,7 +35,6 @@ void for_each_tick(Index length, double scale, Mark mark) {
 Canvas with_frequency_axes(const Canvas& picture, Extent extent, double scale,
                            const std::vector<Offset>& spikes) {
   constexpr Index tick = 6, letter = Canvas::letter_width;
-  constexpr Colour guide{255, 200, 60};
   const Index left = tick + 2 + letter * std::ssize(std::to_string(-extent.y / 2 - 1));
   const Index bottom = picture.height();
   Canvas canvas(left + picture.width() + 2 * letter, bottom + tick + 3 + Canvas::letter_height);
@@ -56,7 +47,7 @@ Canvas with_frequency_axes(const Canvas& picture, Extent extent, double scale,
     canvas.print(label, left + x - std::ssize(label) * letter / 2, bottom + tick + 2, 1);
     // Dots where the numbered lines cross lead the eye, and hide next to nothing.
     for_each_tick(extent.y, scale, [&](Index y, Index ky, bool crosses) {
-      if (crosses && (kx != 0 || ky != 0)) canvas.set(left + x, y, guide);
+      if (crosses && (kx != 0 || ky != 0)) canvas.set(left + x, y, Canvas::marker);
     });
   });
   for_each_tick(extent.y, scale, [&](Index y, Index ky, bool labelled) {
@@ -72,8 +63,8 @@ Canvas with_frequency_axes(const Canvas& picture, Extent extent, double scale,
     const Index width = std::ssize(label) * letter;
     const Index from =
         x + radius + 3 + width < canvas.width() ? x + radius + 3 : x - radius - 2 - width;
-    draw_ring(canvas, x, y, radius, guide);
-    canvas.print(label, from, std::max<Index>(y - 3, 0), 1, guide);
+    canvas.ring(x, y, radius, radius, Canvas::marker);
+    canvas.print(label, from, std::max<Index>(y - 3, 0), 1, Canvas::marker);
   }
   return canvas;
 }

@@ -9,8 +9,7 @@ namespace {
 
 Panel panel_of(const std::string& title, const Thumbnail& thumbnail, DisplayRange range) {
   return {thumbnail.is_of_volume() ? fmt::format("{}, z = {}", title, thumbnail.plane()) : title,
-          fmt::format("black {:.5g}, white {:.5g}", range.black, range.white),
-          thumbnail.draw(range)};
+          range.caption(), thumbnail.draw(range)};
 }
 
 }  // namespace

@@ -70,10 +70,7 @@ DisplayRange Thumbnail::range() const {
     return {means[means.size() / 10],
             means[means.size() - 1 - std::min<std::size_t>(channels_.size(), means.size() - 1)]};
   }
-  // A few hot pixels must not turn the rest black, unless they are all there is to see.
-  const std::size_t outliers = means.size() / 1000;
-  const DisplayRange robust{means[outliers], means[means.size() - 1 - outliers]};
-  return robust.white > robust.black ? robust : DisplayRange{means.front(), means.back()};
+  return DisplayRange::without_outliers(means);
 }
 
 // The few cells that stand far above their surroundings, as periodic noise does.
@@ -109,18 +106,14 @@ std::vector<Offset> Thumbnail::spikes(DisplayRange range) const {
 }
 
 Canvas Thumbnail::draw(DisplayRange range) const {
-  constexpr Colour not_a_number{255, 0, 255};
   const Index zoom = longest_side / std::max(width_, height_);
-  const double gain = range.white > range.black ? 255 / (range.white - range.black) : 0;
   Canvas canvas(width_ * zoom, height_ * zoom);
   for (Index y = 0; y < height_; ++y) {
     for (Index x = 0; x < width_; ++x) {
       Colour colour{};
       for (Index c = 0; c < 3; ++c) {
         const Index cell = (y * width_ + x) * channels_.size() + c % channels_.size();
-        colour[c] = counts_[cell] == 0
-                        ? not_a_number[c]
-                        : std::lround(std::clamp((mean(cell) - range.black) * gain, 0.0, 255.0));
+        colour[c] = counts_[cell] == 0 ? Canvas::not_a_number[c] : range.level_of(mean(cell));
       }
       canvas.fill({x * zoom, (x + 1) * zoom}, {y * zoom, (y + 1) * zoom}, colour);
     }

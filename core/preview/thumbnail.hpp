@@ -4,13 +4,9 @@
 
 #include "core/image/image_info.hpp"
 #include "core/preview/canvas.hpp"
+#include "core/preview/display_range.hpp"
 
 namespace gpuimg {
-
-// The values that show as black and as white.
-struct DisplayRange {
-  double black = 0, white = 1;
-};
 
 // The middle plane of the first frame, averaged down while the slabs go by. A spectrum keeps the
 // logarithm of each cell's peak instead, so that a thin spike stays in sight.
