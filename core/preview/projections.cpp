@@ -104,12 +104,15 @@ void Projections::draw_rings(const Projection& projection, const Points& points,
   const auto half_axis = [&](int axis) {
     return std::lround(std::clamp(to_pixels(radius[axis], axis), least_radius, greatest_radius));
   };
+  const Index radius_x = half_axis(projection.across), radius_y = half_axis(projection.down);
   for (const Point& point : points) {
     const auto centre = [&](int axis) {
       return static_cast<Index>(to_pixels(point[axis] + 0.5, axis));
     };
-    picture.ring(centre(projection.across), centre(projection.down), half_axis(projection.across),
-                 half_axis(projection.down), Canvas::marker);
+    const Index x = centre(projection.across), y = centre(projection.down);
+    // The dark rim keeps a ring in sight on a light picture.
+    picture.ring(x, y, radius_x + 1, radius_y + 1, Canvas::background);
+    picture.ring(x, y, radius_x, radius_y, Canvas::marker);
   }
 }
 
