@@ -11,6 +11,7 @@ namespace gpuimg {
 namespace {
 
 constexpr Index none = -1;
+constexpr double most_separation = 1 + 1e-9;  // 1.1 and 1.2 are 0.1 apart, despite rounding.
 
 // Which points of A and B may pair. The edges are not stored, since a generous distance makes
 // their number quadratic: both sets are sorted along x within tubes, and a point of A keeps the
@@ -26,7 +27,8 @@ class Neighbours {
 
   const std::array<Range, 4>& candidates(Index a) const { return stretches_[a]; }
 
-  bool are_close(Index a, Index b) const {
+  // Squared, and 1 on the ellipsoid.
+  double separation(Index a, Index b) const {
     double sum = 0;
     for (int axis = 0; axis < 3; ++axis) {
       const double gap = a_[a].place[axis] - b_[b].place[axis];
@@ -34,7 +36,7 @@ class Neighbours {
       const double share = gap / distance_[axis];
       sum += share * share;
     }
-    return sum <= 1 + 1e-9;  // 1.1 and 1.2 are 0.1 apart, whatever binary rounding says.
+    return sum;
   }
 
  private:
@@ -101,6 +103,33 @@ class Matching {
         partner_of_b_(b.size(), none),
         reached_from_(b.size()) {}
 
+  // Where the sets are alike, this start leaves only few and short paths to find.
+  Index pair_nearest() {
+    constexpr Index most_looks = 256;  // In each tube, so that a crowd takes linear time.
+    Unvisited singles(std::ssize(partner_of_b_));
+    Index added = 0;
+    for (Index a = 0; a < std::ssize(partner_of_a_); ++a) {
+      Index nearest = none;
+      double least = most_separation;
+      for (const Range stretch : neighbours_.candidates(a)) {
+        for (Index b = singles.first_from(stretch.begin), looks = 0;
+             b < stretch.end && looks < most_looks && least > 0;
+             b = singles.first_from(b + 1), ++looks) {
+          if (const double separation = neighbours_.separation(a, b); separation < least) {
+            least = separation;
+            nearest = b;
+          }
+        }
+      }
+      if (nearest == none) continue;
+      singles.strike(nearest);
+      partner_of_a_[a] = nearest;
+      partner_of_b_[nearest] = a;
+      ++added;
+    }
+    return added;
+  }
+
   // Grows disjoint alternating trees from all single points of A at once, breadth first, and flips
   // one path in each tree that meets a single point of B. No new pair means the maximum (Berge).
   Index add_pairs() {
@@ -118,7 +147,7 @@ class Matching {
       for (const Range stretch : neighbours_.candidates(a)) {
         for (Index b = unvisited.first_from(stretch.begin);
              b < stretch.end && partner_of_a_[root] == none; b = unvisited.first_from(b + 1)) {
-          if (!neighbours_.are_close(a, b)) continue;
+          if (neighbours_.separation(a, b) > most_separation) continue;
           unvisited.strike(b);
           reached_from_[b] = a;
           if (partner_of_b_[b] == none) {
@@ -151,7 +180,7 @@ class Matching {
 Index count_matches(const Points& a, const Points& b, Vector3 distance) {
   // Searches from the smaller set fail less often, and failing is what takes time.
   Matching matching = a.size() <= b.size() ? Matching(a, b, distance) : Matching(b, a, distance);
-  Index pairs = 0;
+  Index pairs = matching.pair_nearest();
   while (const Index added = matching.add_pairs()) pairs += added;
   return pairs;
 }
