@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/text.hpp"
+#include "core/plain_text.hpp"
 
 namespace gpuimg {
 namespace {
@@ -46,7 +46,7 @@ std::vector<std::string> split_fields(std::string_view line) {
 // A spreadsheet's error cell starts like a comment, and must not take its row with it.
 std::string_view without_comment(std::string_view line) {
   const auto mark = std::min(line.find('#'), line.size());
-  for (const char* error : {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}) {
+  for (const std::string_view error : spreadsheet_errors) {
     if (line.substr(mark).starts_with(error)) return line;
   }
   return line.substr(0, mark);
@@ -158,16 +158,8 @@ std::string plain(std::string text) {
   if (text.find("[[[") != std::string::npos) {
     throw UsageError("text holds a 2-D kernel at most; save a 3-D one as .npy");
   }
-  constexpr std::array<std::array<std::string_view, 2>, 9> swaps{{{"\uFEFF", ""},
-                                                                  {"\u00A0", " "},
-                                                                  {"\u2212", "-"},
-                                                                  {"\r\n", "\n"},
-                                                                  {"\r", "\n"},
-                                                                  {"],\n", "\n"},
-                                                                  {"]\n", "\n"},
-                                                                  {"],", "\n"},
-                                                                  {"]", "\n"}}};
-  for (const auto& [from, to] : swaps) text = replace_all(text, from, to);
+  text = plain_text(std::move(text));
+  for (const char* row_end : {"],\n", "]\n", "],", "]"}) text = replace_all(text, row_end, "\n");
   std::erase(text, '[');
   return text;
 }
