@@ -1,15 +1,29 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "cli/command.hpp"
 #include "cli/log.hpp"
 #include "cli/shared_options.hpp"
 #include "core/inspect/regression.hpp"
 #include "core/pipeline/backend_choice.hpp"
+#include "core/text.hpp"
 
 namespace gpuimg {
 namespace {
+
+Vector3 parse_distance(const std::string& text) {
+  constexpr const char* remedy = "give voxels, 0 or more, as one number or as X,Y,Z";
+  const auto fields = split(text, ",");
+  if (fields.size() > 3) throw UsageError(remedy);
+  Vector3 distance{};
+  for (std::size_t axis = 0; axis < fields.size(); ++axis) {
+    distance[axis] = parse_number<double>(trim(fields[axis])).value_or(-1);
+    if (distance[axis] < 0 || !std::isfinite(distance[axis])) throw UsageError(remedy);
+  }
+  return fields.size() == 1 ? Vector3{distance[0], distance[0], distance[0]} : distance;
+}
 
 void print_case(const Case& result) {
   if (result.verdict == Verdict::unreadable) return log_error(result.detail);
@@ -39,10 +53,14 @@ Action define_compare(Options& options) {
   auto machine = std::make_shared<MachineOptions>();
   auto recursive = std::make_shared<bool>();
   Tolerance& tolerance = regression->compare.tolerance;
-  options.text("A", "", regression->a, "A file or a folder").required();
-  options.text("B", "", regression->b, "Another of the same kind").required();
+  options.text("A", "", regression->a, "An image, a point table or a folder").required();
+  options.text("B", "", regression->b, "The reference, of the same kind").required();
   options.number("--atol", tolerance.atol, "Values agree when |a - b| <= atol + rtol * |b|");
   options.number("--rtol", tolerance.rtol, "See --atol");
+  options.parsed(
+      "--distance", "D|X,Y,Z",
+      [regression](const std::string& text) { regression->distance = parse_distance(text); },
+      "Match points one to one within this many voxels, and ignore their scores");
   options.text("--diff", "PATH", regression->diff,
                "Write |a - b|: scaled in a .png, as it is in a .tif; a folder for folders");
   options.text("--junit", "FILE", regression->junit, "Write the verdicts as JUnit XML");

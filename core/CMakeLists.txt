@@ -5,7 +5,9 @@ add_subdirectory(cpu)
 
 add_library(gpuimg_core STATIC
   inspect/compare_images.cpp
+  inspect/compare_points.cpp
   inspect/difference_image.cpp
+  inspect/find_tables.cpp
   inspect/junit.cpp
   inspect/match_points.cpp
   inspect/regression.cpp

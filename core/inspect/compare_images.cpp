@@ -78,11 +78,8 @@ void compare_slab(const Slab& slab, const Pixels& a, const Pixels& b, Tolerance 
         const Number gap = difference(in_a[x], in_b[x]);
         if (out != nullptr) out[x] = static_cast<double>(gap);
         if (gap == 0) continue;
-        const bool finite = is_finite(gap);
-        if (!finite || gap > tolerance.atol + tolerance.rtol * std::abs(in_b[x])) {
-          ++found.beyond_tolerance;
-        }
-        if (finite) found.largest_finite = std::max<double>(found.largest_finite, gap);
+        if (!tolerance.allows(gap, in_b[x])) ++found.beyond_tolerance;
+        if (is_finite(gap)) found.largest_finite = std::max<double>(found.largest_finite, gap);
         if (gap <= found.largest) continue;
         found.largest = gap;
         found.a = in_a[x];
@@ -141,9 +138,8 @@ void Tolerance::validate() const {
   }
 }
 
-ImageComparison compare_images(const std::string& a, const std::string& b,
-                               const CompareOptions& options, const std::string& diff,
-                               bool diff_only_if_different, const Warn& warn) {
+Comparison compare_images(const std::string& a, const std::string& b, const CompareOptions& options,
+                          const std::string& diff, bool diff_only_if_different, const Warn& warn) {
   const Source first(a, options.read, warn), second(b, options.read, warn);
   const ImageInfo& image = first.reader->info();
   const std::string shape = describe_shape(image), other = describe_shape(second.reader->info());

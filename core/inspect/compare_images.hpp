@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <string>
 
 #include "core/io/image_io.hpp"
@@ -11,9 +12,14 @@ struct Tolerance {
   double atol = 0, rtol = 0;
 
   void validate() const;  // Throws UsageError.
+
+  template <class Number>
+  bool allows(Number gap, Number b) const {
+    return gap == 0 || (std::isfinite(gap) && gap <= atol + rtol * std::abs(b));
+  }
 };
 
-struct ImageComparison {
+struct Comparison {
   bool agree = true;
   std::string summary;  // One line: the largest difference and where, or how the shapes differ.
 };
@@ -27,8 +33,7 @@ struct CompareOptions {
 // Writes |a − b| to `diff`, unless that is empty: as it is where the format has floats, and else as
 // one grey picture of the largest difference at each x and y, scaled to white. With
 // `diff_only_if_different` a pair that agrees gets none. Throws FileError.
-ImageComparison compare_images(const std::string& a, const std::string& b,
-                               const CompareOptions& options, const std::string& diff,
-                               bool diff_only_if_different, const Warn& warn);
+Comparison compare_images(const std::string& a, const std::string& b, const CompareOptions& options,
+                          const std::string& diff, bool diff_only_if_different, const Warn& warn);
 
 }  // namespace gpuimg

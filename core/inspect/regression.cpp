@@ -4,7 +4,10 @@
 
 #include <map>
 
+#include "core/inspect/compare_points.hpp"
+#include "core/inspect/find_tables.hpp"
 #include "core/inspect/junit.hpp"
+#include "core/io/point_table_read.hpp"
 #include "core/pipeline/blame.hpp"
 #include "core/pipeline/find_inputs.hpp"
 #include "core/pipeline/output_guard.hpp"
@@ -17,6 +20,8 @@ namespace {
 struct Pair {
   InputFile a, b;  // One path is empty where only the other folder has the file.
   std::string diff;
+
+  bool is_of_tables() const { return is_readable_table_format(a.path); }
 };
 
 struct Pairing {
@@ -24,11 +29,36 @@ struct Pairing {
   std::vector<Case> failures;
 };
 
+FoundInputs find_comparable(const std::string& folder, const std::string& diff) {
+  FoundInputs found = find_inputs({folder}, {.recursive = true}, {diff});
+  const std::vector<InputFile> tables = find_tables(folder);
+  if (tables.empty()) return found;
+  // The folder could be listed, so its own failure is only that it holds no image.
+  std::erase_if(found.failures, [&](const auto& failure) { return failure.path == folder; });
+  found.files.insert(found.files.end(), tables.begin(), tables.end());
+  found.passed_over -= std::ssize(tables);
+  return found;
+}
+
+Pair pair_files(const RegressionOptions& options) {
+  Pair pair{{options.a}, {options.b}};
+  if (pair.is_of_tables() != is_readable_table_format(options.b)) {
+    throw UsageError("a point table cannot be compared with an image; give two of a kind");
+  }
+  if (pair.is_of_tables() && !options.diff.empty()) {
+    throw UsageError("--diff is for images; leave it out for point tables");
+  }
+  if (!pair.is_of_tables() && options.distance) {
+    throw UsageError("--distance is for point tables; give two .csv files, or --atol for images");
+  }
+  return pair;
+}
+
 Pairing pair_folders(const RegressionOptions& options, const Warn& warn) {
   Pairing pairing;
   for (const auto side : {&Pair::a, &Pair::b}) {
     const std::string& folder = side == &Pair::a ? options.a : options.b;
-    const FoundInputs found = find_inputs({folder}, {.recursive = true}, {options.diff});
+    const FoundInputs found = find_comparable(folder, options.diff);
     for (const InputFile& file : found.files) {
       pairing.pairs[file.folder.value_or("") / fs::path(file.path).filename()].*side = file;
     }
@@ -53,7 +83,7 @@ void place_outputs(const RegressionOptions& options, bool folders, Pairing& pair
   if (options.diff.empty()) return;
   const PathPattern pattern(options.diff, ".png", folders);
   for (auto& [name, pair] : pairing.pairs) {
-    if (pair.a.path.empty() || pair.b.path.empty()) continue;
+    if (pair.a.path.empty() || pair.b.path.empty() || pair.is_of_tables()) continue;
     // The whole name, since a folder may hold both a.tif and a.npy.
     pair.diff = pattern.path_for(
         pattern.is_folder() ? InputFile{pair.a.path + ".png", pair.a.folder} : pair.a);
@@ -71,7 +101,10 @@ Case judge(const std::string& name, const Pair& pair, const RegressionOptions& o
   const Stopwatch watch;
   try {
     const auto [agree, summary] =
-        compare_images(pair.a.path, pair.b.path, options.compare, pair.diff, folders, warn);
+        pair.is_of_tables()
+            ? compare_points(pair.a.path, pair.b.path, options.distance, options.compare.tolerance,
+                             warn)
+            : compare_images(pair.a.path, pair.b.path, options.compare, pair.diff, folders, warn);
     return {name, agree ? Verdict::agree : Verdict::differ, summary, watch.seconds()};
   } catch (const FileError& error) {
     return {name, Verdict::unreadable, error.what(), watch.seconds()};
@@ -100,7 +133,7 @@ std::vector<Case> run_regression(const RegressionOptions& options,
     pairing.failures.push_back(
         {other, Verdict::unreadable, other + ": no such folder; check the path"});
   } else {
-    pairing.pairs[options.b] = {{options.a}, {options.b}};
+    pairing.pairs[options.b] = pair_files(options);
   }
   place_outputs(options, folders, pairing);
 

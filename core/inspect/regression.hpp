@@ -21,9 +21,11 @@ struct RegressionOptions {
   std::string a, b;         // Two files or two folders.
   std::string diff, junit;  // Empty for none.
   CompareOptions compare;
+  std::optional<Vector3> distance;  // For point tables, in voxels.
 };
 
-// Pairs the images of two trees by their paths. `missing` is what B lacks, `extra` what only B has.
+// Pairs the images and point tables of two trees by their paths.
+// `missing` is what B lacks, `extra` what only B has.
 std::vector<Case> run_regression(const RegressionOptions& options,
                                  const std::function<void(const Case&)>& finished,
                                  const Warn& warn);
