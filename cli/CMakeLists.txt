@@ -9,7 +9,9 @@ add_library(gpuimg_cli STATIC
   describe_image.cpp
   fft_filter.cpp
   info.cpp
+  ivote3.cpp
   kernel_source.cpp
+  lmax.cpp
   log.cpp
   mask_source.cpp
   options.cpp

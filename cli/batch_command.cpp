@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "cli/log.hpp"
 #include "cli/progress.hpp"
 #include "cli/shared_options.hpp"
@@ -10,9 +12,12 @@ namespace gpuimg {
 namespace {
 
 constexpr std::array<std::string_view, 3> backend_names{"auto", "cuda", "cpu"};
+constexpr std::array<std::string_view, 2> point_style_names{"plain", "napari"};
 
 class Messages final : public BatchObserver {
  public:
+  explicit Messages(std::FILE* verdicts) : verdicts_(verdicts) {}
+
   void started(Index jobs, Index passed_over, const BackendChoice& backends) override {
     where_ = fmt::format("{} ({})", backends.main->name(), backends.main->device_name());
     if (!backends.reason.empty()) where_ += ", since " + backends.reason;
@@ -31,10 +36,10 @@ class Messages final : public BatchObserver {
     if (has_news || verbosity().verbose) bar_->clear();
     if (const auto& check = result.verification) {
       fmt::print(
-          "{}: cpu {:.3f} ms, cuda {:.3f} ms, speed-up {:.1f}x, largest difference {:.3g} (allowed "
-          "{:.3g})\n",
+          verdicts_,
+          "{}: cpu {:.3f} ms, cuda {:.3f} ms, speed-up {:.1f}x, {} {:.3g} (allowed {:.3g})\n",
           printable(result.input), check->cpu_ms, check->cuda_ms, check->cpu_ms / check->cuda_ms,
-          check->difference, check->tolerance);
+          check->measure, check->difference, check->tolerance);
     }
     if (result.error) return log_error(*result.error);
     for (const std::string& warning : result.warnings) log_warning(result.input + ": " + warning);
@@ -57,12 +62,17 @@ class Messages final : public BatchObserver {
       log_info(fmt::format("{} done, {} failed, in {:.2f} s", done, failed, report.wall_s));
     } else if (done == 1) {
       const JobResult& item = report.items.front();
-      log_info(fmt::format("wrote {} in {:.2f} s (compute {:.3f} ms) on {}", item.outputs.front(),
-                           report.wall_s, item.ms.compute, where_));
+      const auto count = std::ranges::find(item.results, "points", &Facts::value_type::first);
+      const std::string what = count == item.results.end()
+                                   ? ""
+                                   : count_of(std::get<Index>(count->second), "point") + " to ";
+      log_info(fmt::format("wrote {}{} in {:.2f} s (compute {:.3f} ms) on {}", what,
+                           item.outputs.front(), report.wall_s, item.ms.compute, where_));
     }
   }
 
  private:
+  std::FILE* verdicts_;
   std::string where_, channel_;
   std::optional<ProgressBar> bar_;
 };
@@ -70,15 +80,21 @@ class Messages final : public BatchObserver {
 void add_batch_options(Options& options, BatchOptions& batch, bool has_operation) {
   JobOptions& job = batch.job;
   MachineOptions& machine = batch.machine;
+  const bool finds_points = batch.product == Product::points;
   options.group("Input and output");
   options.positionals("INPUT", batch.inputs, "Files or folders").required();
   options
       .text("-o,--output", "PATH", batch.output,
-            "A file, a folder (end it with /), or a pattern with {stem}, {name} or {dir}")
+            std::string(finds_points ? "A .csv table, - to print it, an image file" : "A file") +
+                ", a folder (end it with /), or a pattern with {stem}, {name} or {dir}")
       .required();
   options.flag("-r,--recursive", batch.recursive, "Descend into subfolders");
   options.text("--format", "EXT", batch.format,
-               "Format in an output folder (default: the input's)");
+               fmt::format("Format in an output folder (default: {})",
+                           finds_points ? "csv" : "the input's"));
+  if (finds_points) {
+    options.choice("--points", job.point_style, point_style_names, "The table's columns");
+  }
   options.choice("--type", job.type, pixel_type_names,
                  "Output type; rounds and clamps, never rescales (default: the input's)");
   options.integer("--quality", job.write.quality, 1, 100, "JPEG quality");
@@ -104,13 +120,14 @@ void add_batch_options(Options& options, BatchOptions& batch, bool has_operation
 
 }  // namespace
 
-Action define_batch(Options& options, OperationFactory factory) {
+Action define_batch(Options& options, OperationFactory factory, Product product) {
   auto batch = std::make_shared<BatchOptions>();  // Shared: parsing happens after we return.
+  batch->product = product;
   add_batch_options(options, *batch, factory != nullptr);
   return [batch, factory = std::move(factory)](const Invocation& invocation) {
     batch->command = invocation.arguments;
     const auto operation = factory ? factory(*batch) : nullptr;
-    Messages messages;
+    Messages messages(batch->output == standard_output ? stderr : stdout);
     const Report report = run_batch(*batch, operation.get(), invocation.gpu, messages);
     messages.summarise(report);
     return report.failed() > 0 ? ExitStatus::failed : ExitStatus::done;

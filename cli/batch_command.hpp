@@ -9,6 +9,6 @@ namespace gpuimg {
 using OperationFactory = std::function<std::unique_ptr<Operation>(BatchOptions&)>;
 
 // Adds the options that every subcommand on the pipeline has. With no factory, the batch converts.
-Action define_batch(Options& options, OperationFactory factory);
+Action define_batch(Options& options, OperationFactory factory, Product product = Product::image);
 
 }  // namespace gpuimg

@@ -22,5 +22,7 @@ Action define_convert(Options& options);
 Action define_convolve(Options& options);
 Action define_fft_filter(Options& options);
 Action define_info(Options& options);
+Action define_ivote3(Options& options);
+Action define_lmax(Options& options);
 
 }  // namespace gpuimg

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "cli/log.hpp"
+#include "core/ops/lengths.hpp"
 #include "core/text.hpp"
 
 namespace gpuimg {
@@ -77,9 +78,12 @@ void add_read_options(Options& options, ReadOptions& read) {
   options.parsed(
       "--spacing", "X,Y,Z",
       [&raw](const std::string& text) {
-        raw.spacing = parse_per_axis<double>(text, 1, "give positive numbers, such as 0.5,0.5,2");
+        const auto unit = text.find_last_of("0123456789.") + 1;
+        raw.spacing = parse_per_axis<double>(
+            text.substr(0, unit), 1, "give positive numbers, such as 0.5,0.5,2 or 0.5,0.5,2um");
+        raw.unit = Lengths::parse("1" + text.substr(unit)).unit;
       },
-      "Voxel size; replaces that of any input");
+      "Voxel size, perhaps with a unit (0.5,0.5,2um); replaces that of any input");
 }
 
 void add_memory_option(Options& options, Index& bytes) {

@@ -16,13 +16,18 @@ add_library(gpuimg_core STATIC
   pipeline/batch.cpp
   pipeline/channels.cpp
   pipeline/find_inputs.cpp
+  pipeline/image_job.cpp
+  pipeline/input_frame.cpp
   pipeline/job.cpp
+  pipeline/job_context.cpp
   pipeline/job_output.cpp
   pipeline/output_guard.cpp
   pipeline/output_type.cpp
   pipeline/path_pattern.cpp
+  pipeline/point_output.cpp
   pipeline/report.cpp
   pipeline/scratch.cpp
+  pipeline/search_job.cpp
   pipeline/slab_io.cpp
   pipeline/slab_plan.cpp
   pipeline/slab_worker.cpp

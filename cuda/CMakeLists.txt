@@ -11,10 +11,15 @@ add_library(gpuimg_cuda STATIC
   fft_plans.cu
   fourier_columns.cu
   fourier_rows.cu
+  peaks.cu
+  sort.cu
+  votes.cu
   voxelwise.cu)
 target_compile_options(gpuimg_cuda PRIVATE
   --expt-relaxed-constexpr -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers
   $<$<BOOL:${GPUIMG_WERROR}>:--Werror=all-warnings>)
+# With no fused multiply-add, the votes are the CPU's to the last bit.
+set_property(SOURCE votes.cu PROPERTY COMPILE_OPTIONS -fmad=false)
 # cuFFT is opened on first use, so that the program starts without it. This is the second place
 # where it is looked for.
 target_compile_definitions(gpuimg_cuda PRIVATE

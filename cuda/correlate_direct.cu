@@ -13,7 +13,6 @@ namespace {
 constexpr int warps = 4;  // One above the other, so that their halo rows meet in the L1 cache.
 constexpr int threads = 32 * warps;
 constexpr int tile_width = 120;
-constexpr unsigned all_lanes = ~0U;
 
 // KX × KY taps are applied at a time. A thread keeps Rows × 4 sums in registers, so that one loaded
 // value serves many of them.

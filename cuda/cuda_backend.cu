@@ -3,6 +3,9 @@
 #include "core/error.hpp"
 #include "cuda/correlate.cuh"
 #include "cuda/fourier.cuh"
+#include "cuda/peaks.cuh"
+#include "cuda/sort.cuh"
+#include "cuda/votes.cuh"
 #include "cuda/voxelwise.cuh"
 
 namespace gpuimg {
@@ -44,7 +47,9 @@ class CudaBackend final : public Backend {
   void combine(Combine how, View<const float> source, View<float> target) override {
     cuda::combine(device_, how, source, target);
   }
+  void sort(std::span<SortKey> keys) override { cuda::sort(device_, keys); }
 
+  void wait() override { device_.wait(); }
   std::vector<double> time_runs(int runs, const std::function<void()>& work) override {
     while (std::ssize(events_) <= runs) events_.push_back(make_event());
     for (int i = 0; i <= runs; ++i) {
@@ -63,6 +68,8 @@ class CudaBackend final : public Backend {
 
   CorrelationPrimitives& correlation() override { return correlation_; }
   FourierPrimitives& fourier() override { return fourier_; }
+  PeakPrimitives& peaks() override { return peaks_; }
+  VotePrimitives& votes() override { return votes_; }
 
  private:
   void copy(void* target, const void* source, Index bytes, cudaMemcpyKind kind) {
@@ -76,6 +83,8 @@ class CudaBackend final : public Backend {
   FftPlans plans_{device_};
   CudaCorrelation correlation_{device_, plans_};
   CudaFourier fourier_{device_, plans_};
+  CudaPeaks peaks_{device_};
+  CudaVotes votes_{device_};
 };
 
 }  // namespace

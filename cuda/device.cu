@@ -49,11 +49,17 @@ Device::Device(int index, Index memory_limit)
   GPUIMG_CUDA_CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   stream_.reset(stream);
   int* flag = nullptr;
-  GPUIMG_CUDA_CHECK(cudaHostAlloc(&flag, sizeof(int), cudaHostAllocMapped));
+  GPUIMG_CUDA_CHECK(cudaHostAlloc(&flag, pinned_bytes, cudaHostAllocMapped));
   flag_.reset(flag);
 }
 
 void Device::wait() const { GPUIMG_CUDA_CHECK(cudaStreamSynchronize(stream())); }
+
+Buffer Device::zeros(Index bytes) {
+  Buffer buffer = memory_.allocate(bytes);
+  GPUIMG_CUDA_CHECK(cudaMemsetAsync(buffer.get(), 0, bytes, stream()));
+  return buffer;
+}
 
 int* Device::lower_flag() {
   *flag_ = 0;

@@ -12,6 +12,9 @@
 
 namespace gpuimg::cuda {
 
+inline constexpr int warp_size = 32;
+inline constexpr unsigned all_lanes = ~0U;
+
 void check(cudaError_t status, const char* call);
 
 // Owns a CUDA handle, which is a pointer, and gives it to `Destroy` in the end.
@@ -53,23 +56,31 @@ class Device {
     return buffer;
   }
 
+  Buffer zeros(Index bytes);
+
+  // Waits for all work so far. A few words pass through pinned memory, which is quickest.
+  template <class T>
+  T read(const T* value) const {
+    static_assert(sizeof(T) <= pinned_bytes - sizeof(Index));
+    T* const copy = reinterpret_cast<T*>(flag_.get() + 2);
+    GPUIMG_CUDA_CHECK(cudaMemcpyAsync(copy, value, sizeof(T), cudaMemcpyDeviceToHost, stream()));
+    wait();
+    return *copy;
+  }
+
   // A word of host memory that kernels can set, so that reading it costs no copy.
   int* lower_flag();
   bool wait_for_flag() const;
 
  private:
+  static constexpr std::size_t pinned_bytes = 256;
   static unsigned grid_of(Index blocks);
 
   cudaDeviceProp properties_;
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
-  Owned<int*, cudaFreeHost> flag_;
+  Owned<int*, cudaFreeHost> flag_;  // With room for read() behind it.
   MemoryPool memory_;
 };
-
-template <class T>
-T* as(const Buffer& buffer) {
-  return reinterpret_cast<T*>(buffer.get());
-}
 
 // A grid's y and z stop at 65,535, so every grid is one-dimensional and cut up by this.
 struct BlockGrid {

@@ -33,6 +33,15 @@ struct Unpack {
 };
 
 template <class T>
+struct UnpackLuma {
+  Channel<T> red, green, blue;
+  View<float> out;
+  __device__ void operator()(Index x, Index y, Index z) const {
+    out.row(y, z)[x] = luma_of(red.at(x, y, z), green.at(x, y, z), blue.at(x, y, z));
+  }
+};
+
+template <class T>
 struct Pack {
   View<const float> in;
   Channel<T> out;
@@ -58,22 +67,21 @@ struct CombineVoxels {
 
 void unpack(Device& device, const Pixels& pixels, Index channel, View<float> out) {
   visit_type_with<__half>(pixels.type, [&]<class T>(T) {
-    for_each_voxel(device, out.extent, Unpack<T>{{pixels, channel}, out});
+    if (channel == luma) {
+      for_each_voxel(device, out.extent, UnpackLuma<T>{{pixels, 0}, {pixels, 1}, {pixels, 2}, out});
+    } else {
+      for_each_voxel(device, out.extent, Unpack<T>{{pixels, channel}, out});
+    }
   });
 }
 
 Index pack(Device& device, View<const float> in, const Pixels& pixels, Index channel) {
-  unsigned long long clipped = 0;
-  const Buffer counter = device.memory().allocate(sizeof clipped);
-  GPUIMG_CUDA_CHECK(cudaMemsetAsync(counter.get(), 0, sizeof clipped, device.stream()));
+  const Buffer counter = device.zeros(sizeof(Index));
   visit_type_with<__half>(pixels.type, [&]<class T>(T) {
     for_each_voxel(device, in.extent,
                    Pack<T>{in, {pixels, channel}, as<unsigned long long>(counter)});
   });
-  GPUIMG_CUDA_CHECK(cudaMemcpyAsync(&clipped, counter.get(), sizeof clipped, cudaMemcpyDeviceToHost,
-                                    device.stream()));
-  device.wait();
-  return static_cast<Index>(clipped);
+  return device.read(as<Index>(counter));
 }
 
 void combine(Device& device, Combine how, View<const float> source, View<float> target) {

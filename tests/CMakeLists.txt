@@ -5,7 +5,9 @@ add_executable(gpuimg_tests
   convolve_test.cpp
   fft_filter_test.cpp
   io_test.cpp
+  ivote3_test.cpp
   kernel_text_test.cpp
+  lmax_test.cpp
   main.cpp
   memory_test.cpp
   support.cpp)

@@ -20,6 +20,8 @@ namespace {
 
 std::unique_ptr<Backend> opened;
 
+}  // namespace
+
 Image cut(const Image& whole, const Slab& slab) {
   Image part{slab.extent(whole.extent.x)};
   for (Index z = 0; z < part.extent.z; ++z) {
@@ -32,8 +34,6 @@ Image cut(const Image& whole, const Slab& slab) {
   }
   return part;
 }
-
-}  // namespace
 
 Backend& backend() {
   if (!opened) {
@@ -73,7 +73,7 @@ Image download(View<const float> view) {
   return image;
 }
 
-Image run(const Operation& operation, const Image& input, Extent slab) {
+Image run(const Filter& operation, const Image& input, Extent slab) {
   Index spare = Index{1} << 30;
   const Subject subject{{.extent = input.extent}, false, [&](Index bytes) {
                           return make_scratch(bytes, spare, backend().host_memory(), ".");

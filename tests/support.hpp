@@ -28,11 +28,13 @@ struct Image {
 // Values that float32 holds exactly.
 Image random_image(Extent extent, unsigned seed, float low = -1, float high = 1);
 
+Image cut(const Image& whole, const Slab& slab);  // Planes and rows beyond it wrap round.
+
 Volume upload(const Image& image);
 Image download(View<const float> view);
 
 // Cut into slabs of at most `slab` as the pipeline cuts them; by default in one piece.
-Image run(const Operation& operation, const Image& input, Extent slab = {0, 0, 0});
+Image run(const Filter& operation, const Image& input, Extent slab = {0, 0, 0});
 
 // NaN equals NaN, and is infinitely far from any number.
 double max_abs_difference(const Image& a, const Image& b);

@@ -9,7 +9,10 @@ add_library(gpuimg_cpu STATIC
   fftw.cpp
   fourier.cpp
   line_filter.cpp
+  peaks.cpp
+  row_maxima.cpp
+  votes.cpp
   weighted_sum.cpp)
 # Lets clamps and comparisons vectorise. No result changes.
 target_compile_options(gpuimg_cpu PRIVATE -fno-trapping-math -fno-math-errno)
-target_link_libraries(gpuimg_cpu PUBLIC gpuimg_ops PRIVATE PkgConfig::HWY PkgConfig::FFTW)
+target_link_libraries(gpuimg_cpu PUBLIC gpuimg_ops PRIVATE PkgConfig::HWY PkgConfig::FFTW TBB::tbb)

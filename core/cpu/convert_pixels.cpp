@@ -49,9 +49,24 @@ Index sum_over_rows(Extent extent, ConvertOne convert) {
   return total;
 }
 
+template <class T>
+void unpack_luma(const Pixels& pixels, View<float> out) {
+  sum_over_rows(out.extent, [&](Index y, Index z) {
+    const auto channel = [&](Index c) { return reinterpret_cast<const T*>(pixels.row(c, z, y)); };
+    const T *red = channel(0), *green = channel(1), *blue = channel(2);
+    float* grey = out.row(y, z);
+    for (Index x = 0, i = 0; x < out.extent.x; ++x, i += pixels.step()) {
+      grey[x] = luma_of(red[i], green[i], blue[i]);
+    }
+    return 0;
+  });
+}
+
 }  // namespace
 
 void unpack_pixels(const Pixels& pixels, Index channel, View<float> out) {
+  if (channel == luma)
+    return visit_type(pixels.type, [&]<class T>(T) { unpack_luma<T>(pixels, out); });
   const ConvertRow convert = row_converter(pixels.type, PixelType::f32);
   sum_over_rows(out.extent, [&](Index y, Index z) {
     return convert(pixels.row(channel, z, y), pixels.step(), out.row(y, z), 1, out.extent.x);

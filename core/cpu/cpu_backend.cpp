@@ -1,12 +1,15 @@
 #include "core/cpu/cpu_backend.hpp"
 
 #include <fmt/core.h>
+#include <oneapi/tbb/parallel_sort.h>
 
 #include <cstring>
 
 #include "core/cpu/convert_pixels.hpp"
 #include "core/cpu/correlate.hpp"
 #include "core/cpu/fourier.hpp"
+#include "core/cpu/peaks.hpp"
+#include "core/cpu/votes.hpp"
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
 
@@ -49,6 +52,9 @@ class CpuBackend final : public Backend {
     });
   }
 
+  void sort(std::span<SortKey> keys) override { tbb::parallel_sort(keys.begin(), keys.end()); }
+
+  void wait() override {}
   std::vector<double> time_runs(int runs, const std::function<void()>& work) override {
     std::vector<double> times(runs);
     for (double& time : times) time = elapsed_ms(work);
@@ -57,11 +63,15 @@ class CpuBackend final : public Backend {
 
   CorrelationPrimitives& correlation() override { return correlation_; }
   FourierPrimitives& fourier() override { return fourier_; }
+  PeakPrimitives& peaks() override { return peaks_; }
+  VotePrimitives& votes() override { return votes_; }
 
  private:
   MemoryPool memory_;
   CpuCorrelation correlation_{memory_};
   CpuFourier fourier_{memory_};
+  CpuPeaks peaks_;
+  CpuVotes votes_;
 };
 
 }  // namespace

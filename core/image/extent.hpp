@@ -8,6 +8,14 @@
 #define GPUIMG_HOST_DEVICE
 #endif
 
+#ifdef __CUDA_ARCH__
+#define GPUIMG_UNROLL _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define GPUIMG_UNROLL
+#else
+#define GPUIMG_UNROLL _Pragma("GCC unroll 32")
+#endif
+
 namespace gpuimg {
 
 using Index = std::int64_t;
@@ -32,11 +40,17 @@ struct Extent {
   bool operator==(const Extent&) const = default;
 };
 
+// Number `index` in file order.
+constexpr Offset voxel_at(Index index, Extent extent) {
+  return {index % extent.x, index / extent.x % extent.y, index / extent.x / extent.y};
+}
+
 // The indices from begin up to, but without, end.
 struct Range {
   Index begin = 0, end = 0;
 
   constexpr Index size() const { return end - begin; }
+  constexpr Range moved_by(Index step) const { return {begin + step, end + step}; }
   bool operator==(const Range&) const = default;
 };
 

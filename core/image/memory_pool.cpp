@@ -48,6 +48,7 @@ Buffer MemoryPool::allocate(Index bytes) {
   }
   used_bytes_ += block.bytes;
   peak_bytes_ = std::max(peak_bytes_, used_bytes_);
+  most_held_ = std::max(most_held_, used_bytes_ + spare_bytes_);
   return Buffer(block.data, {this, block.bytes});
 }
 

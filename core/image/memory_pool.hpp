@@ -21,6 +21,11 @@ struct ReturnToPool {
 // Uninitialised memory that goes back to its pool, which must outlive it.
 using Buffer = std::unique_ptr<std::byte, ReturnToPool>;
 
+template <class T>
+T* as(const Buffer& buffer) {
+  return reinterpret_cast<T*>(buffer.get());
+}
+
 // Keeps freed blocks for the next slab or file, since fresh pages cost more than most kernels.
 // It holds at most `limit` bytes, and at most twice the most that was ever in use at once.
 class MemoryPool {
@@ -37,6 +42,7 @@ class MemoryPool {
   Buffer allocate(Index bytes);
   void release_spares();
   Index limit() const { return limit_; }
+  Index most_held() const { return most_held_; }  // Spares included.
   bool is_on_host() const { return is_on_host_; }
 
  private:
@@ -56,6 +62,7 @@ class MemoryPool {
   Index spare_bytes_ = 0;
   Index used_bytes_ = 0;
   Index peak_bytes_ = 0;
+  Index most_held_ = 0;
 };
 
 }  // namespace gpuimg

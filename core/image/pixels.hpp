@@ -12,6 +12,9 @@ enum class ChannelLayout {
   interleaved,  // A voxel's channels lie side by side.
 };
 
+// In place of a channel's number: the grey of the first three.
+inline constexpr Index luma = -1;
+
 // A view of voxels in a file's own type, in the machine's byte order. The rows of one plane follow
 // each other with no gap; planes and planar channels need not.
 struct Pixels {

@@ -89,6 +89,11 @@ void OutputFile::write(Index offset, const std::byte* data, Index count) {
   }
 }
 
+void OutputFile::append(std::string_view text) {
+  write(appended_, reinterpret_cast<const std::byte*>(text.data()), std::ssize(text));
+  appended_ += std::ssize(text);
+}
+
 void OutputFile::close() {
   if (::close(std::exchange(descriptor_, -1)) != 0) throw write_failure(errno);
 }

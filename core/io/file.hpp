@@ -35,11 +35,13 @@ class OutputFile final : public ByteSink {
   ~OutputFile() override;
 
   void write(Index offset, const std::byte* data, Index count) override;
+  void append(std::string_view text);  // After what was appended before.
   void close() override;
   int descriptor() const { return descriptor_; }
 
  private:
   int descriptor_;
+  Index appended_ = 0;
 };
 
 // For content that breaks the rules of its format.

@@ -116,8 +116,12 @@ void warn_of_losses(const Format& format, const fs::path& path, const ImageInfo&
 
 class ReaderWithSpacing final : public Reader {
  public:
-  ReaderWithSpacing(std::unique_ptr<Reader> reader, const Vector3& spacing)
+  ReaderWithSpacing(std::unique_ptr<Reader> reader, const Vector3& spacing, const std::string& unit)
       : reader_(std::move(reader)), info_(reader_->info()) {
+    if (!unit.empty()) {
+      info_.geometry = info_.geometry.in_unit(unit).value_or(info_.geometry);
+      info_.geometry.unit = unit;
+    }
     std::ranges::copy(spacing, info_.geometry.spacing.begin());
   }
   const ImageInfo& info() const override { return info_; }
@@ -151,7 +155,8 @@ std::unique_ptr<Reader> open_reader(const fs::path& path, const ReadOptions& opt
     throw Error(fmt::format("{} holds one image; leave --series out", format->name));
   }
   if (!options.raw.spacing) return reader;
-  return std::make_unique<ReaderWithSpacing>(std::move(reader), *options.raw.spacing);
+  return std::make_unique<ReaderWithSpacing>(std::move(reader), *options.raw.spacing,
+                                             options.raw.unit);
 }
 
 std::unique_ptr<Writer> create_writer(const fs::path& path, const ImageInfo& info,

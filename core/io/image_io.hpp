@@ -19,6 +19,7 @@ struct RawOptions {
   std::optional<Index> offset;  // Bytes to skip.
   bool big_endian = false;
   std::optional<Vector3> spacing;
+  std::string unit;  // Of `spacing`; empty keeps the file's.
 };
 
 struct ReadOptions {

@@ -16,6 +16,7 @@ enum class Combine {
   // infinite ones arrive. It is above 0 just when a NaN or an infinity of that sign is among them.
   add_infinity_if_reached,
   subtract_infinity_if_reached,
+  clear_where_non_finite,
   subtract,
 };
 
@@ -34,6 +35,8 @@ constexpr float combine_values(Combine how, float target, float source) {
       return source > 0.5F ? target + infinity : target;
     case Combine::subtract_infinity_if_reached:
       return source > 0.5F ? target - infinity : target;
+    case Combine::clear_where_non_finite:
+      return is_finite(source) ? target : 0.0F;
     case Combine::subtract:
       break;
   }

@@ -59,4 +59,11 @@ GPUIMG_HOST_DEVICE inline To convert_value(From stored, unsigned& clipped) {
   }
 }
 
+// By ITU-R BT.601, as in OpenCV. The products are exact, so grey stays as it is on any chip.
+template <class T>
+GPUIMG_HOST_DEVICE inline float luma_of(T red, T green, T blue) {
+  const auto wide = [](T value) { return static_cast<double>(static_cast<float>(value)); };
+  return static_cast<float>((299 * wide(red) + 587 * wide(green) + 114 * wide(blue)) * 0.001);
+}
+
 }  // namespace gpuimg

@@ -2,17 +2,21 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "core/image/pixels.hpp"
 #include "core/image/volume.hpp"
 #include "core/kernels/combine.hpp"
+#include "core/kernels/sort_key.hpp"
 
 namespace gpuimg {
 
 class CorrelationPrimitives;
 class FourierPrimitives;
+class PeakPrimitives;
+class VotePrimitives;
 
 // Memory and hot loops, for operations that are written once. Calls take effect in order, but may
 // return before they have. One thread uses a back end at a time.
@@ -34,12 +38,29 @@ class Backend {
   virtual void upload(const void* host, void* target, Index bytes) = 0;
   virtual void download(const void* source, void* host, Index bytes) = 0;
 
+  template <class T>
+  std::vector<T> to_host(const T* values, Index count) {
+    std::vector<T> copy(count);
+    if (count > 0) download(values, copy.data(), count * Index{sizeof(T)});
+    return copy;
+  }
+  template <class T>
+  Buffer to_back_end(const std::vector<T>& values) {
+    const Index bytes = std::ssize(values) * Index{sizeof(T)};
+    Buffer copy = memory().allocate(bytes);
+    if (bytes > 0) upload(values.data(), copy.get(), bytes);
+    return copy;
+  }
+
   // Between a file's type and float32, both in the back end's memory. pack() returns how many
-  // values it had to clamp.
+  // values it had to clamp. unpack() takes `luma` too.
   virtual void unpack(const Pixels& pixels, Index channel, View<float> out) = 0;
   virtual Index pack(View<const float> in, const Pixels& pixels, Index channel) = 0;
 
   virtual void combine(Combine how, View<const float> source, View<float> target) = 0;
+  virtual void sort(std::span<SortKey> keys) = 0;
+
+  virtual void wait() = 0;
 
   // Runs `work` several times on end, waits for all that it started, and returns the milliseconds
   // that each run took.
@@ -48,6 +69,8 @@ class Backend {
 
   virtual CorrelationPrimitives& correlation() = 0;
   virtual FourierPrimitives& fourier() = 0;
+  virtual PeakPrimitives& peaks() = 0;
+  virtual VotePrimitives& votes() = 0;
 };
 
 struct BackendOptions {

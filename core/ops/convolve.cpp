@@ -147,7 +147,7 @@ class ConvolveTask final : public Task {
   std::unique_ptr<Correlator> correlator_;
 };
 
-class Convolve final : public Operation {
+class Convolve final : public Filter {
  public:
   explicit Convolve(ConvolveOptions options) : options_(std::move(options)) {}
 
@@ -186,7 +186,7 @@ void ConvolveOptions::validate() const {
   }
 }
 
-std::unique_ptr<Operation> make_convolve(ConvolveOptions options) {
+std::unique_ptr<Filter> make_convolve(ConvolveOptions options) {
   options.validate();
   return std::make_unique<Convolve>(std::move(options));
 }

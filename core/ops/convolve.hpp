@@ -29,6 +29,6 @@ struct ConvolveOptions {
   void validate() const;  // Throws UsageError.
 };
 
-std::unique_ptr<Operation> make_convolve(ConvolveOptions options);
+std::unique_ptr<Filter> make_convolve(ConvolveOptions options);
 
 }  // namespace gpuimg

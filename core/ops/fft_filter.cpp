@@ -111,7 +111,7 @@ class FilterTask final : public FourierTask {
   float largest_mask_gain_ = 1;
 };
 
-class FftFilter final : public Operation {
+class FftFilter final : public Filter {
  public:
   explicit FftFilter(FftFilterOptions options) : options_(std::move(options)) {}
 
@@ -182,7 +182,7 @@ void FftFilterOptions::validate() const {
   }
 }
 
-std::unique_ptr<Operation> make_fft_filter(FftFilterOptions options) {
+std::unique_ptr<Filter> make_fft_filter(FftFilterOptions options) {
   if (!options.lowpass && !options.highpass && options.notches.empty() && !options.mask) {
     options.lowpass = 11;
   }

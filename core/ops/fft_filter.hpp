@@ -48,6 +48,6 @@ struct FftFilterOptions {
 
 // With no filter at all, the options mean a low-pass of 11. Its side results are "spectrum" and
 // "mask".
-std::unique_ptr<Operation> make_fft_filter(FftFilterOptions options);
+std::unique_ptr<Filter> make_fft_filter(FftFilterOptions options);
 
 }  // namespace gpuimg

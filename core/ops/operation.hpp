@@ -6,13 +6,14 @@
 #include <variant>
 #include <vector>
 
+#include "core/error.hpp"
 #include "core/image/image_info.hpp"
 #include "core/ops/backend.hpp"
 
 namespace gpuimg {
 
 // Named values for the report.
-using Fact = std::variant<bool, Index, double, std::string>;
+using Fact = std::variant<bool, Index, double, std::string, std::vector<double>>;
 using Facts = std::vector<std::pair<std::string, Fact>>;
 
 // Room outside the back end for what a task must keep between slabs.
@@ -28,7 +29,11 @@ struct Subject {
   ImageInfo image;
   bool per_plane = false;  // Each z plane is a 2-D image of its own.
   std::function<std::unique_ptr<Scratch>(Index bytes)> make_scratch;  // Not for use while planning.
+  Warn warn = [](const std::string&) {};
 
+  Extent frame_extent() const {
+    return {image.extent.x, image.extent.y, per_plane ? 1 : image.extent.z};
+  }
   int dimensions() const { return image.extent.z > 1 && !per_plane ? 3 : 2; }
 };
 
@@ -91,6 +96,16 @@ class Operation {
  public:
   virtual ~Operation() = default;
   virtual Facts parameters() const = 0;
+  // For one frame on one core, from a fixed model.
+  virtual double estimated_ms(const Subject& subject, Index channels, Backend& cpu) const = 0;
+};
+
+// An operation that makes an image of each channel.
+class Filter : public Operation {
+ public:
+  double estimated_ms(const Subject& subject, Index channels, Backend& cpu) const final {
+    return plan(subject, cpu)->estimated_ms() * static_cast<double>(channels);
+  }
   // Throws Error for an input that the operation cannot take.
   virtual std::unique_ptr<Task> plan(const Subject& subject, Backend& backend) const = 0;
   virtual std::vector<SideResult> side_results() const { return {}; }

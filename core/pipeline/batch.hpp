@@ -5,13 +5,22 @@
 
 namespace gpuimg {
 
+// What -o takes.
+enum class Product { image, points };
+
+struct SideOutput {
+  std::string path;
+  std::string suffix = ".tif";  // After the input's stem, in a folder.
+};
+
 struct BatchOptions {
+  Product product = Product::image;
   std::vector<std::string> inputs;
   bool recursive = false;
   std::string output;
-  std::string format;                               // The extension of files in an output folder.
-  std::string preview, report;                      // Empty for none.
-  std::map<std::string, std::string> side_outputs;  // By the name of the side result.
+  std::string format;                              // The extension of files in an output folder.
+  std::string preview, report;                     // Empty for none.
+  std::map<std::string, SideOutput> side_outputs;  // By the name of the side result.
   std::vector<std::string> other_inputs;  // Such as a kernel's file: no output may replace them.
   std::vector<std::string> command;       // For the report.
   JobOptions job;

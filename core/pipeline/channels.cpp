@@ -6,6 +6,20 @@
 #include "core/text.hpp"
 
 namespace gpuimg {
+namespace {
+
+std::string list_channels(const ImageInfo& image) {
+  constexpr Index most = 8;
+  std::string list = describe_channel(image, 0);
+  for (Index channel = 1; channel < std::min(image.channels, most); ++channel) {
+    list += ", " + describe_channel(image, channel);
+  }
+  if (image.channels <= most) return list;
+  return list + (image.channels > most + 1 ? ", ... " : ", ") +
+         describe_channel(image, image.channels - 1);
+}
+
+}  // namespace
 
 std::string describe_channel(const ImageInfo& image, Index channel) {
   const std::string name = image.channel_name(channel);
@@ -18,17 +32,18 @@ Range pick_channels(const ImageInfo& image, std::string_view choice) {
       index && *index >= 0 && *index < image.channels) {
     return {*index, *index + 1};
   }
-  std::string choices;
   for (Index channel = 0; channel < image.channels; ++channel) {
     if (to_lower(image.channel_name(channel)) == to_lower(choice)) return {channel, channel + 1};
-    if (channel < 8 || channel == image.channels - 1) {
-      choices += (channel == 0  ? ""
-                  : channel > 8 ? ", ... "
-                                : ", ") +
-                 describe_channel(image, channel);
-    }
   }
-  throw Error(fmt::format("there is no channel {}; give --channel one of {}", choice, choices));
+  throw Error(fmt::format("there is no channel {}; give --channel one of {}", choice,
+                          list_channels(image)));
+}
+
+Index grey_channel(const ImageInfo& image, Range picked) {
+  if (picked.size() == 1 || image.colour == ColourModel::grey_alpha) return picked.begin;
+  if (image.colour != ColourModel::none) return luma;
+  throw Error(fmt::format("it has {} channels; give --channel one of {}", image.channels,
+                          list_channels(image)));
 }
 
 ImageInfo with_channels(ImageInfo image, Range channels) {

@@ -5,9 +5,12 @@
 #include <vector>
 
 #include "core/io/image_io.hpp"
+#include "core/io/point_table.hpp"
 #include "core/ops/operation.hpp"
 
 namespace gpuimg {
+
+inline constexpr std::string_view standard_output = "-";
 
 // One input and where its results go.
 struct Job {
@@ -23,6 +26,7 @@ struct JobOptions {
   WriteOptions write;
   std::optional<PixelType> type;
   std::string channel;  // A number or a name; empty for all.
+  PointStyle point_style = PointStyle::plain;
   bool per_plane = false;
   int repeat = 0;  // Timed runs after a warm-up; 0 times the one run that is needed.
 };
@@ -34,8 +38,9 @@ struct StageTimes {
 // The CPU's run of the same job, against the GPU's.
 struct Verification {
   double cpu_ms = 0, cuda_ms = 0;
-  double difference = 0;  // The largest.
+  double difference = 0;
   double tolerance = 0;
+  std::string measure = "largest difference";
 
   bool agrees() const { return difference <= tolerance; }
 };

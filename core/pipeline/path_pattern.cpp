@@ -5,6 +5,7 @@
 #include <array>
 
 #include "core/io/image_io.hpp"
+#include "core/io/point_table.hpp"
 
 namespace gpuimg {
 namespace fs = std::filesystem;
@@ -50,7 +51,7 @@ PathPattern::PathPattern(std::string text, std::string extension, bool several_i
   if (expand(text_, {"a"}) != text_) {
     kind_ = Kind::pattern;
   } else if (text_.ends_with('/') || fs::is_directory(text_, ignored) ||
-             (several_inputs && image_extension(text_).empty())) {
+             (several_inputs && image_extension(text_).empty() && !is_table_format(text_))) {
     kind_ = Kind::folder;
   } else {
     kind_ = Kind::file;

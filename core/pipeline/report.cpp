@@ -58,6 +58,7 @@ std::string json_text(const Report& report) {
       {"backend", report.backend},
       {"devices", report.devices},
       {"wall_s", report.wall_s},
+      {"memory_bytes", report.memory_bytes},
       {"totals", {{"ok", std::ssize(report.items) - failed}, {"failed", failed}, {"skipped", 0}}}};
   std::string text = "{\n";
   for (const auto& entry : head.items()) {

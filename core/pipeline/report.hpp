@@ -10,6 +10,7 @@ struct Report {
   std::string backend;
   std::vector<std::string> devices;
   double wall_s = 0;
+  Index memory_bytes = 0;  // The most that the back end held for images.
   std::vector<JobResult> items;
 
   Index failed() const;

@@ -30,4 +30,10 @@ Slab SlabPlan::slab(Index frame, Index index) const {
   return {frame, {z, std::min(z + slab_.z, whole_.z)}, {y, std::min(y + slab_.y, whole_.y)}};
 }
 
+std::vector<Slab> SlabPlan::slabs() const {
+  std::vector<Slab> all(count());
+  for (Index i = 0; i < count(); ++i) all[i] = slab(0, i);
+  return all;
+}
+
 }  // namespace gpuimg

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
 #include "core/image/pixels.hpp"
 
@@ -15,6 +16,7 @@ class SlabPlan {
   Index count() const { return ceil_div(whole_.z, slab_.z) * ceil_div(whole_.y, slab_.y); }
   Extent largest() const { return slab_; }
   Slab slab(Index frame, Index index) const;
+  std::vector<Slab> slabs() const;  // Of frame 0.
 
  private:
   Extent whole_, slab_;

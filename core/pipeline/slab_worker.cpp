@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/median.hpp"
+
 namespace gpuimg {
 
 SlabWorker::SlabWorker(Backend& backend, std::unique_ptr<Task> task, const Subject& subject,
@@ -92,9 +94,7 @@ Volume SlabWorker::unpack(const Pixels& in, Index channel) {
 double SlabWorker::time_run(const std::function<void()>& run) {
   const double first = backend_.time_ms(run);
   if (repeat_ == 0) return first;
-  std::vector<double> times = backend_.time_runs(repeat_, run);
-  std::sort(times.begin(), times.end());
-  return (times[(repeat_ - 1) / 2] + times[repeat_ / 2]) / 2;
+  return median(backend_.time_runs(repeat_, run));
 }
 
 }  // namespace gpuimg

@@ -7,7 +7,7 @@ namespace gpuimg {
 // Runs each slab on a second back end, from the same decoded pixels, and compares before rounding.
 class Verifier {
  public:
-  Verifier(Backend& other, const Operation& operation, const Subject& subject, int repeat)
+  Verifier(Backend& other, const Filter& operation, const Subject& subject, int repeat)
       : other_(other, operation.plan(subject, other), subject, repeat) {}
 
   // What check() needs on the host and on the device, whichever of them the main back end is.

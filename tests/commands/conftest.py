@@ -10,6 +10,7 @@ import pytest
 
 PROGRAM = Path(os.environ.get("GPUIMG_BIN", Path(__file__).parents[2] / "build/gpuimg")).resolve()
 DATA = os.environ.get("GPUIMG_TEST_DATA") and Path(os.environ["GPUIMG_TEST_DATA"]).resolve()
+ON_THE_PIPELINE = {"convolve", "convert", "fft-filter", "ivote3", "lmax"}
 
 
 def launch(arguments, **options):
@@ -29,7 +30,7 @@ def gpuimg():
 
     def run(command, backend="cpu", status=0, **options):
         arguments = shlex.split(command)
-        if backend and arguments[:1] in (["convolve"], ["convert"], ["fft-filter"]):
+        if backend and arguments and arguments[0] in ON_THE_PIPELINE:
             arguments += ["--backend", backend]
         done = launch(arguments, **options)
         assert done.returncode == status, f"gpuimg {shlex.join(arguments)}\n{done.stderr}"

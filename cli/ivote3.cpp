@@ -1,0 +1,55 @@
+#include "core/ops/ivote3.hpp"
+
+#include <fmt/core.h>
+
+#include "cli/batch_command.hpp"
+#include "cli/length_option.hpp"
+
+namespace gpuimg {
+namespace {
+
+struct Arguments {
+  Ivote3Options ivote3;
+  std::string votes, rounds;
+};
+
+}  // namespace
+
+Action define_ivote3(Options& options) {
+  auto given = std::make_shared<Arguments>();
+  Ivote3Options& ivote3 = given->ivote3;
+  add_lengths(options, "--radius", ivote3.radius,
+              "The cells' typical radius r, in voxels or as a length such as 5um")
+      .required();
+  options.choice("--polarity", ivote3.polarity, polarity_names,
+                 "Of the cells, against what is round them");
+  options.number("--threshold", ivote3.threshold,
+                 "The least contrast, in the file's units (default: chosen for each frame)");
+  options.flag("--subvoxel", ivote3.subvoxel, "Give positions between the voxels");
+  options.text("--votes", "FILE", given->votes, "Write the last round's votes (.vol by default)");
+  options.text("--dump-rounds", "DIR", given->rounds, "Write each round's, as STEM-round-N.vol");
+  options.group("Voting (lengths like --radius)");
+  add_lengths(options, "--sigma", ivote3.sigma, "The blur before the gradient (default: 0.2 r)");
+  add_lengths(options, "--reach", ivote3.reach,
+              "The cones' length (default: 2 r; 1.6 r in 2-D; 1.5 r with --voters all)");
+  options.number("--phi", ivote3.phi, "The first cone's half-angle, in degrees");
+  options.number("--d-phi", ivote3.d_phi,
+                 "What it loses in each round (default: phi / iterations)");
+  options.integer("--iterations", ivote3.iterations, 1, 100, "Rounds of voting");
+  options.choice("--voters", ivote3.voters, voters_names,
+                 "all is the reference's way, and far slower");
+  add_lengths(options, "--conn", ivote3.conn,
+              "A centre has most votes within this (default: 0.6 r)");
+  const auto factory = [given](BatchOptions& batch) {
+    if (!given->votes.empty()) batch.side_outputs[last_votes] = {given->votes, ".vol"};
+    for (int round = 0; round < given->ivote3.iterations && !given->rounds.empty(); ++round) {
+      batch.side_outputs[votes_of_round(round)] = {
+          given->rounds + (given->rounds.ends_with('/') ? "" : "/"),
+          fmt::format("-round-{:02}.vol", round)};
+    }
+    return make_ivote3(given->ivote3);
+  };
+  return define_batch(options, factory, Product::points);
+}
+
+}  // namespace gpuimg

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "cli/options.hpp"
+#include "core/ops/lengths.hpp"
+
+namespace gpuimg {
+
+// Sets `lengths`, which may be optional, from "5", "5,5,2" or "5um".
+template <class Target>
+Options& add_lengths(Options& options, const std::string& name, Target& lengths,
+                     const std::string& help) {
+  return options.parsed(
+      name, "R|X,Y,Z", [&lengths](const std::string& text) { lengths = Lengths::parse(text); },
+      help);
+}
+
+}  // namespace gpuimg

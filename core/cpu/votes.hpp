@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/ops/vote_primitives.hpp"
+
+namespace gpuimg {
+
+class CpuVotes final : public VotePrimitives {
+ public:
+  void apply(const VoxelStep& step) override;
+  void cast(const Ballot& ballot) override;
+  void aim(const Ballot& ballot) override;
+};
+
+}  // namespace gpuimg

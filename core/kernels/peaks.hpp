@@ -1,0 +1,257 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <limits>
+
+#include "core/image/view.hpp"
+#include "core/kernels/sort_key.hpp"
+
+namespace gpuimg {
+
+// A candidate is a voxel above the threshold with no greater neighbour. They are kept as a bit for
+// each voxel, in words that start anew with each row. Two candidates that touch are equal.
+using Word = std::uint32_t;
+inline constexpr int word_bits = 32;
+
+inline constexpr float lowest_value = -std::numeric_limits<float>::infinity();
+
+// One slab with its halo. Values are multiplied by `sign` as they are read, so minima are maxima.
+struct PeakScan {
+  View<const float> in;
+  Offset radius;
+  float sign = 1;
+  float threshold = lowest_value;
+  Range own_rows;  // Among all of in's rows. They hold fewer than 2³² voxels.
+  Word* candidates = nullptr;
+  View<float> block_maxima;  // Empty where no radius is above 1.
+  std::array<int, 3> block_bits{};
+
+  constexpr Index row_words() const { return ceil_div(in.extent.x, word_bits); }
+  constexpr Word* words(Index y, Index z) const {
+    return candidates + (z * in.extent.y + y) * row_words();
+  }
+  constexpr float at(Offset p) const { return sign * in.row(p.y, p.z)[p.x]; }
+  constexpr bool has_neighbour(Offset p, int axis, int step) const {
+    return step == 0 ||
+           (radius[axis] > 0 && p[axis] + step >= 0 && p[axis] + step < in.extent[axis]);
+  }
+  constexpr std::uint32_t own_index(Offset p) const {
+    return static_cast<std::uint32_t>((p.z * in.extent.y + p.y - own_rows.begin) * in.extent.x +
+                                      p.x);
+  }
+  constexpr Offset own_voxel(Index index) const {
+    const Index row = own_rows.begin + index / in.extent.x;
+    return {index % in.extent.x, row % in.extent.y, row / in.extent.y};
+  }
+};
+
+// Candidates side by side along x, which belong to a plateau or have an equal in their box.
+struct Run {
+  std::uint32_t first = 0;  // An own_index().
+  std::uint32_t length = 0;
+  bool is_spoilt = false;  // Its plateau has a greater voxel in a member's box.
+  bool touches_smaller = false;
+
+  constexpr SortKey key() const {
+    return SortKey{first} << 32 | length << 2 | (is_spoilt ? 2U : 0U) | (touches_smaller ? 1U : 0U);
+  }
+  static constexpr Run of(SortKey key) {
+    return {high_half(key), low_half(key) >> 2, (key & 2) != 0, (key & 1) != 0};
+  }
+};
+
+struct PeakSample {
+  float value;
+  std::array<float, 3> shift;  // To the top of a parabola along each axis.
+};
+
+GPUIMG_HOST_DEVICE inline PeakSample sample_at(const PeakScan& scan, Offset p) {
+  PeakSample sample{scan.at(p), {}};
+  for (int axis = 0; axis < 3; ++axis) {
+    if (!scan.has_neighbour(p, axis, -1) || !scan.has_neighbour(p, axis, 1)) continue;
+    Offset before = p, after = p;
+    --before[axis];
+    ++after[axis];
+    const double rise = double{sample.value} - scan.at(before);
+    const double fall = double{sample.value} - scan.at(after);
+    const double shift = (rise - fall) / (rise + fall) / 2;
+    if (shift >= -0.5 && shift <= 0.5) sample.shift[axis] = static_cast<float>(shift);
+  }
+  return sample;
+}
+
+GPUIMG_HOST_DEVICE inline int lowest_bit(Word word) {
+#ifdef __CUDA_ARCH__
+  return __ffs(word) - 1;
+#else
+  return std::countr_zero(word);
+#endif
+}
+
+constexpr Word first_bits(Index count) {
+  return count >= word_bits ? ~Word{0} : (Word{1} << count) - 1;
+}
+
+// Whether the word at `p` and all voxels round it are candidates. Flat regions then cost no reads.
+GPUIMG_HOST_DEVICE inline bool is_inside_plateau(const PeakScan& scan, Offset p, Word word) {
+  const Word full = first_bits(scan.in.extent.x - p.x);
+  if (word != full || scan.radius.x == 0 || scan.in.extent.x == 1) return false;
+  for (int z = -1; z <= 1; ++z) {
+    for (int y = -1; y <= 1; ++y) {
+      if (!scan.has_neighbour(p, 1, y) || !scan.has_neighbour(p, 2, z)) continue;
+      const Word* row = scan.words(p.y + y, p.z + z) + p.x / word_bits;
+      if (row[0] != full || (p.x > 0 && row[-1] >> (word_bits - 1) == 0) ||
+          (p.x + word_bits < scan.in.extent.x && (row[1] & 1) == 0)) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+enum class Rival { none, maybe_equal, greater };
+
+// What is known of one word's candidates, a bit for each.
+struct Verdicts {
+  Word has_equal = 0, touches_smaller = 0, spoilt = 0;
+  // A greater voxel in the box of a plateau's member is also in that of a member on its rim.
+  Word on_rim = 0;
+
+  constexpr Word lone_peaks() const { return touches_smaller & ~has_equal & ~spoilt; }
+  constexpr Word to_search(const PeakScan& scan) const {
+    return scan.block_maxima.data != nullptr ? on_rim & ~spoilt : 0;
+  }
+  constexpr void note(int bit, Rival rival) {
+    if (rival == Rival::greater) spoilt |= Word{1} << bit;
+    if (rival == Rival::maybe_equal) has_equal |= Word{1} << bit;
+  }
+};
+
+GPUIMG_HOST_DEVICE inline Verdicts inspect_neighbours(const PeakScan& scan, Offset start,
+                                                      Word word) {
+  Verdicts verdicts;
+  for (; word != 0; word &= word - 1) {
+    const Word bit = word & -word;
+    const Offset p{start.x + lowest_bit(word), start.y, start.z};
+    const float* centre = scan.in.row(p.y, p.z) + p.x;
+    const float value = scan.sign * *centre;
+    Word equals = 0;
+    GPUIMG_UNROLL
+    for (int i = 0; i < 27; ++i) {
+      const int x = i % 3 - 1, y = i / 3 % 3 - 1, z = i / 9 - 1;
+      const bool exists = i != 13 && scan.has_neighbour(p, 0, x) && scan.has_neighbour(p, 1, y) &&
+                          scan.has_neighbour(p, 2, z);
+      const float other =
+          exists ? scan.sign * centre[z * scan.in.plane + y * scan.in.pitch + x] : value;
+      if (other < value) verdicts.touches_smaller |= bit;
+      if (other != value) verdicts.on_rim |= bit;
+      if (exists && other == value) equals |= Word{1} << i;
+    }
+    if (equals != 0) verdicts.has_equal |= bit;
+    for (; equals != 0; equals &= equals - 1) {
+      const int i = lowest_bit(equals);
+      const Index x = p.x + i % 3 - 1;
+      const Word row = scan.words(p.y + i / 3 % 3 - 1, p.z + i / 9 - 1)[x / word_bits];
+      if ((row >> x % word_bits & 1) == 0) verdicts.spoilt |= bit;
+    }
+  }
+  return verdicts;
+}
+
+template <class Emit>
+GPUIMG_HOST_DEVICE void for_each_lone_peak(const PeakScan& scan, Offset start,
+                                           const Verdicts& verdicts, Emit emit) {
+  for (Word rest = verdicts.lone_peaks(); rest != 0; rest &= rest - 1) {
+    const Offset p{start.x + lowest_bit(rest), start.y, start.z};
+    emit(best_first_key(scan.at(p), scan.own_index(p)));
+  }
+}
+
+template <class Emit>
+GPUIMG_HOST_DEVICE void for_each_run(const PeakScan& scan, Offset start, const Verdicts& verdicts,
+                                     Emit emit) {
+  for (Word rest = verdicts.has_equal; rest != 0;) {
+    const int first = lowest_bit(rest);
+    const Word gaps = ~(rest >> first);
+    const int length = scan.radius.x == 0 ? 1 : gaps == 0 ? word_bits : lowest_bit(gaps);
+    const Word run = first_bits(length) << first;
+    emit(Run{scan.own_index(start) + first, static_cast<std::uint32_t>(length),
+             (verdicts.spoilt & run) != 0, (verdicts.touches_smaller & run) != 0});
+    rest &= ~run;
+  }
+}
+
+struct Box {
+  Offset first, last;
+
+  constexpr unsigned side(int axis) const {
+    return static_cast<unsigned>(last[axis] - first[axis] + 1);
+  }
+  constexpr unsigned count() const { return side(0) * side(1) * side(2); }
+  constexpr Offset operator[](unsigned index) const {
+    const unsigned row = index / side(0);
+    return {first.x + index % side(0), first.y + row % side(1), first.z + row / side(1)};
+  }
+};
+
+// Searches the box of the candidate at `p`. Only a block that holds a greater voxel, and is partly
+// outside the box, must be read. A team is one thread on the CPU, and a warp on the GPU.
+template <class Team>
+GPUIMG_HOST_DEVICE Rival find_rival(const PeakScan& scan, Offset p, bool has_equal, Team team) {
+  const float value = scan.at(p);
+  Box box, blocks;
+  Offset home;
+  for (int axis = 0; axis < 3; ++axis) {
+    box.first[axis] = std::max<Index>(p[axis] - scan.radius[axis], 0);
+    box.last[axis] = std::min(p[axis] + scan.radius[axis], scan.in.extent[axis] - 1);
+    blocks.first[axis] = box.first[axis] >> scan.block_bits[axis];
+    blocks.last[axis] = box.last[axis] >> scan.block_bits[axis];
+    home[axis] = p[axis] >> scan.block_bits[axis];
+  }
+  const auto maximum = [&](Offset block) {
+    return scan.block_maxima.row(block.y, block.z)[block.x];
+  };
+  const auto shared_part = [&](Offset block, bool& is_all) {
+    Box part;
+    is_all = true;
+    for (int axis = 0; axis < 3; ++axis) {
+      const Index first = block[axis] << scan.block_bits[axis];
+      const Index last = std::min(first + (1 << scan.block_bits[axis]), scan.in.extent[axis]) - 1;
+      part.first[axis] = std::max(first, box.first[axis]);
+      part.last[axis] = std::min(last, box.last[axis]);
+      is_all = is_all && part.first[axis] == first && part.last[axis] == last;
+    }
+    return part;
+  };
+  if (maximum(home) > value) return Rival::greater;
+
+  bool is_all = false;
+  for (unsigned done = 0; done < blocks.count(); done += team.size) {
+    const Offset block = blocks[std::min(done + team.rank(), blocks.count() - 1)];
+    shared_part(block, is_all);
+    if (team.ballot(is_all && maximum(block) > value) != 0) return Rival::greater;
+  }
+  for (unsigned done = 0; done < blocks.count(); done += team.size) {
+    const unsigned mine = done + team.rank();
+    const Offset block = blocks[std::min(mine, blocks.count() - 1)];
+    const float top = mine < blocks.count() ? maximum(block) : lowest_value;
+    has_equal = has_equal || team.ballot(top == value && block != home) != 0;
+    Word to_read = team.ballot(top > value || (top == value && block == home && !has_equal));
+    for (; to_read != 0; to_read &= to_read - 1) {
+      const Box part = shared_part(blocks[done + lowest_bit(to_read)], is_all);
+      bool greater = false, equal = false;
+      team.for_each(part, [&](Offset q) {
+        greater |= scan.at(q) > value;
+        equal |= scan.at(q) == value && q != p;
+      });
+      if (team.ballot(greater) != 0) return Rival::greater;
+      has_equal = has_equal || team.ballot(equal) != 0;
+    }
+  }
+  return has_equal ? Rival::maybe_equal : Rival::none;
+}
+
+}  // namespace gpuimg

@@ -1,0 +1,93 @@
+#include "core/ops/vote_calibration.hpp"
+
+#include <random>
+
+#include "core/ops/resampler.hpp"
+
+namespace gpuimg {
+namespace {
+
+constexpr Vector3 same_grid{1, 1, 1};
+
+double most_votes(Backend& backend, const VoteShape& shape, Voting& voting,
+                  const std::vector<float>& image, Extent extent) {
+  const Slab all = Slab::whole(extent);
+  std::uint32_t* flag = &voting.start_census()->saw_non_finite;
+  const Buffer stored = backend.to_back_end(image);
+  const Volume blurred =
+      Resampler(backend, extent, extent, same_grid, shape.sigma)
+          .run({as<float>(stored), extent, extent.x, extent.x * extent.y}, all, flag);
+  const Grid<Voter> voters(backend.memory(), extent);
+  voting.choose_voters(blurred.view, all, all, false, voters.view);
+  voting.close_census();
+  Grid<Votes> votes = voting.cast(0, voters.view, all, all);
+  for (Index round = 1; round < voting.rounds(); ++round) {
+    voting.aim(round - 1, voters.view, all, votes.view, all);
+    votes = voting.cast(round, voters.view, all, all);
+  }
+  const Volume smooth = Resampler(backend, extent, extent, same_grid, shape.smoothing)
+                            .run(voting.scores(votes.view, 1).view, all, flag);
+  const Grid<float> dense(backend.memory(), extent);
+  backend.pack(smooth.view,
+               Pixels::dense(dense.memory.get(), PixelType::f32, ChannelLayout::planar, extent, 1),
+               0);
+  return std::ranges::max(backend.to_host(dense.view.data, extent.voxels()));
+}
+
+// Its edge is as soft as one node is wide.
+std::vector<float> draw_ball(Vector3 radius, Extent extent, Vector3 centre) {
+  std::vector<float> image(extent.voxels());
+  for (Index i = 0; i < extent.voxels(); ++i) {
+    const Offset p = voxel_at(i, extent);
+    double squared = 1e-12, slope_squared = 1e-12;
+    for (int axis = 0; axis < 3; ++axis) {
+      if (radius[axis] == 0) continue;
+      const double u = (static_cast<double>(p[axis]) - centre[axis]) / radius[axis];
+      squared += u * u;
+      slope_squared += u * u / (radius[axis] * radius[axis]);
+    }
+    const double depth = (1 - std::sqrt(squared)) * std::sqrt(squared / slope_squared);
+    image[i] = static_cast<float>(std::clamp(depth + 0.5, 0.0, 1.0));
+  }
+  return image;
+}
+
+}  // namespace
+
+double votes_for_ball(Backend& backend, const VoteShape& shape, Voting& voting) {
+  Extent extent;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (shape.radius[axis] == 0) continue;
+    extent[axis] =
+        2 * std::llround(shape.radius[axis] + 3 * std::min(shape.sigma[axis], shape.radius[axis])) +
+        5;
+  }
+  // The score varies with where the centre lies between the nodes.
+  constexpr std::array<Vector3, 4> phases{
+      {{0.06, 0.31, 0.19}, {0.19, 0.06, 0.44}, {0.31, 0.44, 0.06}, {0.44, 0.19, 0.31}}};
+  double sum = 0;
+  for (Vector3 centre : phases) {
+    for (int axis = 0; axis < 3; ++axis) centre[axis] += static_cast<double>(extent[axis] - 1) / 2;
+    sum += most_votes(backend, shape, voting, draw_ball(shape.radius, extent, centre), extent);
+  }
+  return sum / phases.size();
+}
+
+double votes_for_noise(Backend& backend, const VoteShape& shape, Voting& voting) {
+  // Some two hundred peaks, unless the cells are large and every voxel votes.
+  const bool is_flat = std::ranges::count(shape.radius, 0.0) > 0;
+  Extent extent;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (shape.radius[axis] == 0) continue;
+    const double radius = std::max(shape.radius[axis], 1.0);
+    extent[axis] =
+        std::llround(is_flat ? std::min(30 * radius, 512.0) : std::min(12 * radius, 64.0));
+  }
+  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp): the same on every run.
+  std::vector<float> image(extent.voxels());
+  for (float& value : image) value = static_cast<float>(std::sqrt(12) * std::ldexp(random(), -32));
+  return most_votes(backend, shape, voting, image, extent) /
+         Resampler(backend, extent, extent, same_grid, shape.sigma).noise_gain();
+}
+
+}  // namespace gpuimg

@@ -1,0 +1,161 @@
+#include "core/pipeline/input_frame.hpp"
+
+#include <utility>
+
+#include "core/median.hpp"
+#include "core/pipeline/scratch.hpp"
+#include "core/pipeline/slab_plan.hpp"
+#include "core/stopwatch.hpp"
+
+namespace gpuimg {
+namespace {
+
+Index planes_of(const JobContext& context) {
+  return context.options.per_plane ? context.input().extent.z : 1;
+}
+
+// Brings `values` to the host in pieces, so that little memory is needed beside them.
+void for_each_piece(Backend& backend, View<const float> values, const Slab& slab, PixelType type,
+                    ChannelLayout layout, const InputFrame::Seen& take) {
+  const Index most = std::min(backend.memory().limit(), backend.host_memory().limit()) / 256;
+  const SlabPlan plan(values.extent, [&](Extent piece) {
+    return piece.rows() == 1 || piece.voxels() <= std::min<Index>(most, 1 << 22);
+  });
+  for (Index i = 0; i < plan.count(); ++i) {
+    const Slab part = plan.slab(slab.frame, i);
+    const PixelBuffer packed(backend.memory(), type, layout, part.extent(values.extent.x), 1);
+    const PixelBuffer copy(backend.host_memory(), packed.pixels);
+    backend.pack(crop(values, Slab::whole(values.extent), part), packed.pixels, 0);
+    backend.download(packed.pixels.data, copy.pixels.data, copy.pixels.bytes());
+    take({slab.frame, part.z.moved_by(slab.z.begin), part.y.moved_by(slab.y.begin)}, copy.pixels);
+  }
+}
+
+}  // namespace
+
+InputFrame::InputFrame(JobContext& context, Backend& backend, Index channel, Index number,
+                       Seen seen)
+    : context_(context),
+      backend_(backend),
+      channel_(channel),
+      number_(number),
+      seen_(std::move(seen)) {}
+
+Index InputFrame::count(const JobContext& context) {
+  return context.input().frames * planes_of(context);
+}
+
+Slab InputFrame::in_input(Slab slab) const {
+  return {number_ / planes_of(context_), slab.z.moved_by(number_ % planes_of(context_)), slab.y};
+}
+
+double InputFrame::time(const std::function<void()>& work,
+                        std::map<std::string, JobOutput*> side_outputs) {
+  const auto run = [&] {
+    off_clock_ms_ = 0;
+    scratch_bytes_ = 0;
+    const Stopwatch watch;
+    work();
+    backend_.wait();
+    return watch.ms() - off_clock_ms_;
+  };
+  side_outputs_ = std::move(side_outputs);
+  const double first = run();
+  side_outputs_.clear();
+  seen_ = nullptr;
+  if (&backend_ == context_.backends.main) {
+    context_.result.ms.read += ms_.read;
+    context_.result.ms.upload += ms_.upload;
+    context_.result.ms.download += ms_.download;
+  }
+  std::vector<double> times(context_.repeat());
+  std::ranges::generate(times, run);
+  return times.empty() ? first : median(times);
+}
+
+std::vector<Slab> InputFrame::cut(Extent grid, const Cost& cost) {
+  const SlabPlan plan(grid, [&](Extent slab) {
+    // On its way to a device, a slab lies on the host as it is stored, with about as much of halo.
+    const Index loaded = slab.voxels() * voxel_bytes(context_.input());
+    return fits(cost(slab)) && (backend_.computes_in_host_memory() || slab.rows() == 1 ||
+                                2 * loaded + scratch_bytes_ <= backend_.host_memory().limit());
+  });
+  slabs_ = std::max(slabs_, plan.count());
+  return plan.slabs();
+}
+
+Index InputFrame::load_bytes(Extent slab) const {
+  return slab.voxels() * voxel_bytes(context_.input()) + volume_bytes(slab);
+}
+
+View<const float> InputFrame::load(const Slab& slab) {
+  if (loaded_.memory && slab.z == loaded_slab_.z && slab.y == loaded_slab_.y) return loaded_.view;
+  loaded_ = {};
+  loaded_slab_ = slab;
+  std::optional<PixelBuffer> stored;
+  off_the_clock(ms_.read, [&] {
+    stored = read_slab(*context_.reader, in_input(slab), backend_.host_memory());
+  });
+  off_the_clock(ms_.upload, [&] {
+    if (!backend_.computes_in_host_memory()) {
+      PixelBuffer copy(backend_.memory(), stored->pixels);
+      backend_.upload(stored->pixels.data, copy.pixels.data, copy.pixels.bytes());
+      stored = std::move(copy);
+    }
+    loaded_ = backend_.make_volume(stored->pixels.extent);
+    backend_.unpack(stored->pixels, channel_, loaded_.view);
+  });
+  stored.reset();
+  if (seen_) {
+    off_the_clock(ms_.download, [&] {
+      for_each_piece(backend_, loaded_.view, in_input(slab), PixelType::f32, ChannelLayout::planar,
+                     seen_);
+    });
+  }
+  return loaded_.view;
+}
+
+void InputFrame::unload() {
+  // Repeated runs would only read it again.
+  if (context_.repeat() == 0 || slabs_ > 1) loaded_ = {};
+}
+
+std::unique_ptr<Scratch> InputFrame::make_scratch(Index bytes) {
+  const Index share = backend_.host_memory().limit() / 4;
+  Index spare = share - scratch_bytes_;
+  auto scratch =
+      gpuimg::make_scratch(bytes, spare, backend_.host_memory(), context_.scratch_folder());
+  scratch_bytes_ = share - spare;
+  return scratch;
+}
+
+void InputFrame::downloading(const std::function<void()>& copy) {
+  off_the_clock(ms_.download, copy);
+}
+
+bool InputFrame::wants(const std::string& side_output) const {
+  return side_outputs_.contains(side_output);
+}
+
+void InputFrame::deliver(const std::string& side_output, const Slab& slab,
+                         View<const float> values) {
+  JobOutput& output = *side_outputs_.at(side_output);
+  const double written = output.write_ms();
+  downloading([&] {
+    for_each_piece(backend_, values, in_input(slab), output.image().type, output.layout(),
+                   [&](const Slab& piece, const Pixels& pixels) { output.write(piece, pixels); });
+  });
+  ms_.download -= output.write_ms() - written;
+}
+
+void InputFrame::off_the_clock(double& stage_ms, const std::function<void()>& work) {
+  backend_.wait();
+  const Stopwatch watch;
+  work();
+  backend_.wait();
+  const double ms = watch.ms();
+  stage_ms += ms;
+  off_clock_ms_ += ms;
+}
+
+}  // namespace gpuimg

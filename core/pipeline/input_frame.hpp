@@ -1,0 +1,54 @@
+#pragma once
+
+#include "core/ops/detector.hpp"
+#include "core/pipeline/job_context.hpp"
+
+namespace gpuimg {
+
+// One frame or plane of a job's input, as one back end sees it. It keeps the stages' clocks.
+class InputFrame final : public Frame {
+ public:
+  using Seen = std::function<void(const Slab&, const Pixels& grey)>;
+
+  // `channel` may be `luma`. `seen`, if set, gets each slab that is read, as float32 on the host.
+  InputFrame(JobContext& context, Backend& backend, Index channel, Index number, Seen seen = {});
+
+  static Index count(const JobContext& context);
+  // The place in the whole input of a slab of this frame.
+  Slab in_input(Slab slab) const;
+
+  // Runs `work` once, or once cold and then warm, and returns its time without that of reading and
+  // copying. Only the first run delivers to `side_outputs`.
+  double time(const std::function<void()>& work, std::map<std::string, JobOutput*> side_outputs);
+  Index slabs() const { return slabs_; }
+
+  Index number() const override { return number_; }
+  std::vector<Slab> cut(Extent grid, const Cost& cost) override;
+  bool fits(Index bytes) const override {
+    return bytes <= backend_.memory().limit() - held_bytes();
+  }
+  Index load_bytes(Extent slab) const override;
+  View<const float> load(const Slab& slab) override;
+  void unload() override;
+  std::unique_ptr<Scratch> make_scratch(Index bytes) override;
+  void downloading(const std::function<void()>& copy) override;
+  bool wants(const std::string& side_output) const override;
+  void deliver(const std::string& side_output, const Slab& slab, View<const float> values) override;
+
+ private:
+  Index held_bytes() const { return backend_.computes_in_host_memory() ? scratch_bytes_ : 0; }
+  void off_the_clock(double& stage_ms, const std::function<void()>& work);
+
+  JobContext& context_;
+  Backend& backend_;
+  Index channel_, number_;
+  Seen seen_;
+  std::map<std::string, JobOutput*> side_outputs_;
+  StageTimes ms_;
+  double off_clock_ms_ = 0;
+  Index slabs_ = 1, scratch_bytes_ = 0;
+  Slab loaded_slab_;
+  Volume loaded_;
+};
+
+}  // namespace gpuimg

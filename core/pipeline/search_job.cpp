@@ -1,0 +1,104 @@
+#include "core/pipeline/search_job.hpp"
+
+#include "core/inspect/match_points.hpp"
+#include "core/pipeline/blame.hpp"
+#include "core/pipeline/channels.hpp"
+#include "core/pipeline/input_frame.hpp"
+#include "core/pipeline/point_output.hpp"
+#include "core/preview/projections.hpp"
+
+namespace gpuimg {
+namespace {
+
+struct Found {
+  Points points;
+  double ms = 0;
+  Index slabs = 0;
+};
+
+Found search_frames(JobContext& context, Backend& backend, Search& search,
+                    const std::map<std::string, JobOutput*>& side_outputs,
+                    const InputFrame::Seen& seen) {
+  const Index channel = grey_channel(context.input(), context.channels);
+  const Index count = InputFrame::count(context);
+  Found found;
+  for (Index number = 0; number < count; ++number) {
+    InputFrame frame(context, backend, channel, number, seen);
+    found.ms += frame.time([&] { search.run(frame); }, side_outputs);
+    found.slabs = frame.slabs();
+    const Slab place = frame.in_input({});
+    for (Point point : search.points()) {
+      point.frame = place.frame;
+      point.z += static_cast<double>(place.z.begin);
+      found.points.push_back(point);
+    }
+    context.progress(static_cast<double>(number + 1) / static_cast<double>(count));
+  }
+  return found;
+}
+
+Verification compare(const Found& cpu, const Found& cuda, bool must_be_exact) {
+  const auto most = static_cast<double>(std::max({cpu.points.size(), cuda.points.size(), 1UL}));
+  Index same = 0;
+  if (must_be_exact) {
+    for (std::size_t i = 0; i < std::min(cpu.points.size(), cuda.points.size()); ++i) {
+      same += cpu.points[i] == cuda.points[i] ? 1 : 0;
+    }
+  } else {
+    same = count_matches(cpu.points, cuda.points, {1, 1, 1});
+  }
+  const bool none = cpu.points.empty() && cuda.points.empty();
+  return {cpu.ms, cuda.ms, none ? 0 : 1 - static_cast<double>(same) / most,
+          must_be_exact ? 0 : 0.01, "share of points that differ"};
+}
+
+}  // namespace
+
+void run_search(JobContext& context, const Detector& detector) {
+  const Job& job = context.job;
+  const Subject subject{
+      .image = context.input(), .per_plane = context.options.per_plane, .warn = context.warn};
+  const Index channel = std::max<Index>(grey_channel(context.input(), context.channels), 0);
+  const ImageInfo grey = with_channels(context.input(), {channel, channel + 1});
+  Backend& backend = *context.backends.main;
+  const auto search = detector.plan(subject, backend);
+  const Search::Traits traits = search->traits();
+
+  PointOutput output(context, grey);
+  std::map<std::string, JobOutput*> side_outputs;
+  for (const auto& [name, path] : job.side_outputs) {
+    JobOutput& side =
+        context.outputs.emplace_back(ImageInfo{.extent = grey.extent,
+                                               .frames = grey.frames,
+                                               .type = nearest_writable_type(path, PixelType::f32),
+                                               .geometry = grey.geometry});
+    side.write_to(path, false, context.options.write, context.files, context.warn);
+    side_outputs[name] = &side;
+  }
+  std::optional<Projections> projections;
+  InputFrame::Seen seen;
+  if (!job.preview.empty()) {
+    seen = std::bind_front(&Projections::add, &projections.emplace(grey, traits.is_dark));
+  }
+
+  Found found = search_frames(context, backend, *search, side_outputs, seen);
+  context.result.ms.compute = found.ms;
+  context.result.results = search->results();
+  context.result.results.emplace_back("points", std::ssize(found.points));
+  context.result.results.emplace_back("slabs", found.slabs);
+  if (Backend* other = context.backends.other) {
+    const Found again = search_frames(context, *other, *detector.plan(subject, *other), {}, {});
+    context.require_agreement(backend.computes_in_host_memory()
+                                  ? compare(found, again, traits.is_exact)
+                                  : compare(again, found, traits.is_exact));
+  }
+  if (projections) {
+    blaming(job.preview, [&] {
+      projections->draw(found.points, traits.radius).write(job.preview, context.files);
+    });
+  }
+  output.write(std::move(found.points));
+  context.commit();
+}
+
+}  // namespace gpuimg

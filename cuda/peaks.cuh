@@ -1,0 +1,23 @@
+#pragma once
+
+#include "core/ops/peak_primitives.hpp"
+#include "cuda/device.cuh"
+
+namespace gpuimg::cuda {
+
+class CudaPeaks final : public PeakPrimitives {
+ public:
+  explicit CudaPeaks(Device& device) : device_(device) {}
+
+  void mark_candidates(const PeakScan& scan) override;
+  void take_block_maxima(const PeakScan& scan) override;
+  PeakCounts examine(const PeakScan& scan, std::span<SortKey> lone_peaks,
+                     std::span<SortKey> runs) override;
+  void sample(const PeakScan& scan, std::span<const SortKey> keys, int shift,
+              PeakSample* out) override;
+
+ private:
+  Device& device_;
+};
+
+}  // namespace gpuimg::cuda

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <span>
+
+#include "core/kernels/sort_key.hpp"
+#include "cuda/device.cuh"
+
+namespace gpuimg::cuda {
+
+void sort(Device& device, std::span<SortKey> keys);
+
+}  // namespace gpuimg::cuda

@@ -1,0 +1,100 @@
+#include "cuda/votes.cuh"
+
+#include "cuda/for_each_voxel.cuh"
+
+namespace gpuimg::cuda {
+namespace {
+
+constexpr int tile_width = 32, tile_height = 32, threads = 256;
+constexpr int team_size = 8;
+
+// Gathers a tile's voters, and hands each to a team of lanes, which take neighbouring nodes of its
+// cone and so share their sectors of memory.
+template <class Visit>
+__device__ void for_each_voter(const Ballot& ballot, BlockGrid grid, Visit visit) {
+  __shared__ std::uint16_t places[tile_width * tile_height];
+  __shared__ Voter voters[tile_width * tile_height];
+  __shared__ int count;
+  const Offset block = grid.block();
+  const auto node = [&](int place) {
+    return Offset{block.x * tile_width + place % tile_width,
+                  block.y * tile_height + place / tile_width, block.z};
+  };
+  if (threadIdx.x == 0) count = 0;
+  __syncthreads();
+  for (int place = threadIdx.x; place < tile_width * tile_height; place += threads) {
+    const Offset p = node(place);
+    if (p.x >= ballot.voters.extent.x || p.y >= ballot.voters.extent.y) continue;
+    if (const Voter voter = ballot.voters.row(p.y, p.z)[p.x]; voter != 0) {
+      const int at = atomicAdd(&count, 1);
+      places[at] = place;
+      voters[at] = voter;
+    }
+  }
+  __syncthreads();
+  for (int i = threadIdx.x / team_size; i < count; i += threads / team_size) {
+    const std::uint32_t* starts = ballot.starts + direction_of(voters[i]);
+    visit(node(places[i]), voters[i], __ldg(starts) + threadIdx.x % team_size, __ldg(starts + 1));
+  }
+}
+
+__device__ ConeStep step_at(const Ballot& ballot, std::uint32_t member) {
+  return std::bit_cast<ConeStep>(
+      __ldg(reinterpret_cast<const int4*>(ballot.steps) + __ldg(ballot.members + member)));
+}
+
+__global__ void __launch_bounds__(threads)
+    cast_kernel(const __grid_constant__ Ballot ballot, BlockGrid grid) {
+  for_each_voter(ballot, grid, [&](Offset p, Voter voter, std::uint32_t member, std::uint32_t end) {
+    const Votes weight = ballot.weight_of(voter);
+    for (; member < end; member += team_size) {
+      const ConeStep step = step_at(ballot, member);
+      if (Votes* votes = ballot.target(p, step)) atomicAdd(votes, weight * step.share);
+    }
+  });
+}
+
+__global__ void __launch_bounds__(threads)
+    aim_kernel(const __grid_constant__ Ballot ballot, BlockGrid grid) {
+  const unsigned team = ((1U << team_size) - 1) << threadIdx.x % warp_size / team_size * team_size;
+  for_each_voter(ballot, grid, [&](Offset p, Voter voter, std::uint32_t member, std::uint32_t end) {
+    Votes most = 0;
+    std::uint32_t best = 0;
+    for (; member < end; member += team_size) {
+      const Votes* node = ballot.target(p, step_at(ballot, member));
+      const Votes votes = node != nullptr ? __ldg(node) : 0;
+      if (votes > most) best = member;
+      most = max(most, votes);
+    }
+    for (int step = 1; step < team_size; step *= 2) {
+      const Votes their_most = __shfl_xor_sync(team, most, step);
+      const std::uint32_t their_best = __shfl_xor_sync(team, best, step);
+      if (their_most > most || (their_most == most && their_best < best)) best = their_best;
+      most = max(most, their_most);
+    }
+    if (threadIdx.x % team_size == 0 && most > 0) {
+      ballot.voters.row(p.y, p.z)[p.x] = turned(voter, step_at(ballot, best).direction);
+    }
+  });
+}
+
+}  // namespace
+
+void CudaVotes::apply(const VoxelStep& step) {
+  std::visit([&](const auto& chosen) { for_each_voxel(device_, chosen.extent(), chosen); }, step);
+}
+
+void CudaVotes::cast(const Ballot& ballot) {
+  GPUIMG_CUDA_CHECK(cudaMemsetAsync(ballot.votes.data, 0,
+                                    ballot.votes.plane * ballot.votes.extent.z * sizeof(Votes),
+                                    device_.stream()));
+  const BlockGrid grid(ballot.voters.extent, tile_width, tile_height);
+  device_.launch(cast_kernel, grid.count, threads, 0, ballot, grid);
+}
+
+void CudaVotes::aim(const Ballot& ballot) {
+  const BlockGrid grid(ballot.voters.extent, tile_width, tile_height);
+  device_.launch(aim_kernel, grid.count, threads, 0, ballot, grid);
+}
+
+}  // namespace gpuimg::cuda
