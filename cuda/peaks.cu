@@ -134,31 +134,30 @@ struct KeyLists {
   unsigned long long* counts;
 };
 
-constexpr int examining_threads = 256;
-
-// A thread for each word. Its warp helps it to search a box.
-template <bool SearchesBoxes>
-__global__ void __launch_bounds__(examining_threads)
-    examine_kernel(const __grid_constant__ PeakScan scan, KeyLists lists) {
-  __shared__ unsigned block_counts[2];
-  __shared__ unsigned long long block_starts[2];
-  if (threadIdx.x < 2) block_counts[threadIdx.x] = 0;
+// Appends the keys that each lane lists with list(emit), by one atomic addition for the warp.
+template <class List>
+__device__ void append(std::span<SortKey> keys, unsigned long long* count, unsigned mine,
+                       List list) {
   const Warp warp;
-  const auto row_words = static_cast<unsigned>(scan.row_words());
-  const Index index = Index{blockIdx.x} * examining_threads + threadIdx.x;
-  const Word word = index < scan.own_rows.size() * row_words
-                        ? scan.candidates[scan.own_rows.begin * row_words + index]
-                        : 0;
-  if (!__syncthreads_or(word != 0)) return;
-  const Index row = scan.own_rows.begin + static_cast<unsigned>(index) / row_words;
-  const Offset p{Index{static_cast<unsigned>(index) % row_words} * word_bits,
-                 row % scan.in.extent.y, row / scan.in.extent.y};
+  if (warp.ballot(mine != 0) == 0) return;
+  unsigned up_to_mine = mine;
+  for (unsigned step = 1; step < warp_size; step *= 2) {
+    const unsigned below = __shfl_up_sync(all_lanes, up_to_mine, step);
+    if (warp.rank() >= step) up_to_mine += below;
+  }
+  unsigned long long at = warp.rank() == warp_size - 1 ? atomicAdd(count, up_to_mine) : 0;
+  at = __shfl_sync(all_lanes, at, warp_size - 1) + up_to_mine - mine;
+  list([&](SortKey key) {
+    if (at < keys.size()) keys.data()[at] = key;
+    ++at;
+  });
+}
 
-  const bool is_flat = word != 0 && is_inside_plateau(scan, p, word);
-  Verdicts verdicts = inspect_neighbours(scan, p, is_flat ? 0 : word);
-  const Word to_search = SearchesBoxes ? verdicts.to_search(scan) : 0;
-  for (Word lanes = SearchesBoxes ? warp.ballot(to_search != 0) : 0; lanes != 0;
-       lanes &= lanes - 1) {
+// The whole warp searches each box of each lane.
+__device__ void search_boxes(const PeakScan& scan, Offset p, Verdicts& verdicts) {
+  const Warp warp;
+  const Word to_search = verdicts.to_search(scan);
+  for (Word lanes = warp.ballot(to_search != 0); lanes != 0; lanes &= lanes - 1) {
     const int lane = lowest_bit(lanes);
     const auto theirs = [&](auto value) { return __shfl_sync(all_lanes, value, lane); };
     const Offset start{theirs(p.x), theirs(p.y), theirs(p.z)};
@@ -170,38 +169,74 @@ __global__ void __launch_bounds__(examining_threads)
       if (warp.rank() == lane) verdicts.note(bit, rival);
     }
   }
+}
+
+// Each lane has one word, or 0; their indices among the own rows' words rise with the lanes.
+template <bool SearchesBoxes>
+__device__ void examine_words(const PeakScan& scan, unsigned index, Word word,
+                              const KeyLists& lists) {
+  const Warp warp;
+  const auto row_words = static_cast<unsigned>(scan.row_words());
+  const Index row = scan.own_rows.begin + index / row_words;
+  const Offset p{Index{index % row_words} * word_bits, row % scan.in.extent.y,
+                 row / scan.in.extent.y};
+  const bool is_flat = word != 0 && is_inside_plateau(scan, p, word);
+  Verdicts verdicts = inspect_neighbours(scan, p, is_flat ? 0 : word);
+  if (SearchesBoxes) search_boxes(scan, p, verdicts);
+  append(lists.lone_peaks, lists.counts, __popc(verdicts.lone_peaks()),
+         [&](auto emit) { for_each_lone_peak(scan, p, verdicts, emit); });
 
   // Flat words side by side make one run, which the first of them reports.
-  const Word flat = warp.ballot(is_flat);
-  const Word continues = warp.ballot(is_flat && p.x > 0) & flat << 1;
-  const auto emit_runs = [&](auto emit) {
-    for_each_run(scan, p, verdicts, emit);
+  const bool follows = __shfl_up_sync(all_lanes, index, 1) + 1 == index && p.x > 0;
+  const Word continues = warp.ballot(is_flat && follows) & warp.ballot(is_flat) << 1;
+  const auto list_runs = [&](auto emit) {
+    for_each_run(scan, p, verdicts, [&](const Run& run) { emit(run.key()); });
     if (!is_flat || (continues >> warp.rank() & 1) != 0) return;
     const Index words = 1 + lowest_bit(~(continues >> warp.rank() >> 1));
-    emit(Run{scan.own_index(p),
-             static_cast<std::uint32_t>(min(words * word_bits, scan.in.extent.x - p.x))});
+    const auto length = static_cast<std::uint32_t>(min(words * word_bits, scan.in.extent.x - p.x));
+    emit(Run{scan.own_index(p), length}.key());
   };
   unsigned runs = 0;
-  emit_runs([&](const Run&) { ++runs; });
-  const unsigned lone = __popc(verdicts.lone_peaks());
-  const unsigned lone_before = lone != 0 ? atomicAdd(&block_counts[0], lone) : 0;
-  const unsigned runs_before = runs != 0 ? atomicAdd(&block_counts[1], runs) : 0;
-  __syncthreads();
-  if (threadIdx.x < 2 && block_counts[threadIdx.x] != 0) {
-    block_starts[threadIdx.x] = atomicAdd(&lists.counts[threadIdx.x], block_counts[threadIdx.x]);
+  list_runs([&](SortKey) { ++runs; });
+  append(lists.runs, lists.counts + 1, runs, list_runs);
+}
+
+constexpr int examining_warps = 4;
+// Few words have a candidate, so a warp gathers those from many, and its lanes all have work.
+// Boxes are searched one after the other, so then it takes fewer.
+template <bool SearchesBoxes>
+constexpr int words_per_warp = SearchesBoxes ? 128 : 512;
+
+template <bool SearchesBoxes>
+__global__ void __launch_bounds__(examining_warps* warp_size, 6)
+    examine_kernel(const __grid_constant__ PeakScan scan, KeyLists lists) {
+  constexpr int words = words_per_warp<SearchesBoxes>;
+  __shared__ std::uint16_t gathered[examining_warps][words];
+  const Warp warp;
+  std::uint16_t* const places = gathered[threadIdx.x / warp_size];
+  const Index first = (Index{blockIdx.x} * examining_warps + threadIdx.x / warp_size) * words;
+  const Index left = scan.own_rows.size() * scan.row_words() - first;
+  const Word* const mine = scan.candidates + scan.own_rows.begin * scan.row_words() + first;
+  Word loaded[words / warp_size];
+#pragma unroll
+  for (int i = 0; i < words / warp_size; ++i) {
+    const unsigned place = i * warp_size + warp.rank();
+    loaded[i] = place < left ? __ldg(mine + place) : 0;
   }
-  __syncthreads();
-  const auto append = [&](std::span<SortKey> list, unsigned long long at, SortKey key) {
-    if (at < list.size()) list.data()[at] = key;
-  };
-  unsigned done = 0;
-  for_each_lone_peak(scan, p, verdicts, [&](SortKey key) {
-    append(lists.lone_peaks, block_starts[0] + lone_before + done++, key);
-  });
-  done = 0;
-  emit_runs([&](const Run& run) {
-    append(lists.runs, block_starts[1] + runs_before + done++, run.key());
-  });
+  int count = 0;
+#pragma unroll
+  for (int i = 0; i < words / warp_size; ++i) {
+    const Word lanes = warp.ballot(loaded[i] != 0);
+    if (loaded[i] != 0)
+      places[count + __popc(lanes & first_bits(warp.rank()))] = i * warp_size + warp.rank();
+    count += __popc(lanes);
+  }
+  __syncwarp();
+  for (int done = 0; done < count; done += warp_size) {
+    const bool has_word = done + warp.rank() < count;
+    const unsigned place = places[has_word ? done + warp.rank() : 0];
+    examine_words<SearchesBoxes>(scan, first + place, has_word ? __ldg(mine + place) : 0, lists);
+  }
 }
 
 struct SampleKeys {
@@ -236,9 +271,11 @@ void CudaPeaks::take_block_maxima(const PeakScan& scan) {
 PeakCounts CudaPeaks::examine(const PeakScan& scan, std::span<SortKey> lone_peaks,
                               std::span<SortKey> runs) {
   const Buffer counts = device_.zeros(sizeof(PeakCounts));
-  device_.launch(scan.block_maxima.data != nullptr ? examine_kernel<true> : examine_kernel<false>,
-                 ceil_div(scan.own_rows.size() * scan.row_words(), examining_threads),
-                 examining_threads, 0, scan,
+  const bool searches = scan.block_maxima.data != nullptr;
+  const Index words = examining_warps * (searches ? words_per_warp<true> : words_per_warp<false>);
+  device_.launch(searches ? examine_kernel<true> : examine_kernel<false>,
+                 ceil_div(scan.own_rows.size() * scan.row_words(), words),
+                 examining_warps * warp_size, 0, scan,
                  KeyLists{lone_peaks, runs, as<unsigned long long>(counts)});
   return device_.read(as<PeakCounts>(counts));
 }
