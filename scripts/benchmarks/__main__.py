@@ -22,7 +22,7 @@ from benchmarks.program import Program
 from benchmarks.rows import all_rows
 from benchmarks.table import markdown
 
-SCRATCH_BYTES = 3 << 30
+SCRATCH_BYTES = 5 << 30
 
 
 def parse_arguments() -> tuple[argparse.Namespace, list[Row]]:

@@ -58,6 +58,18 @@ class Harness:
         self, result: Result, processor: Processor, ours: Array, peers: Mapping[str, Peer]
     ) -> None:
         """Times each peer and checks its output against ours."""
+        self.race_with(
+            result, processor, peers, lambda name, out: check_agreement(result, name, ours, out)
+        )
+
+    def race_with(
+        self,
+        result: Result,
+        processor: Processor,
+        peers: Mapping[str, Peer],
+        check: Callable[[str, Array], None],
+    ) -> None:
+        """Times each peer, and gives its name and its output to `check`."""
         if not self.with_peers:
             return
         for name, prepare in peers.items():
@@ -68,7 +80,7 @@ class Harness:
             except Exception as error:
                 self.note(f"{name} did not run ({describe(error)})", result.name)
             else:
-                check_agreement(result, name, ours, theirs)
+                check(name, theirs)
 
 
 @dataclass(frozen=True)

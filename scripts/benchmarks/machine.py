@@ -11,7 +11,13 @@ from benchmarks.harness import Harness
 from benchmarks.peers import npp
 from benchmarks.program import ProgramError
 
-LIBRARIES = {"cupy": "CuPy", "torch": "PyTorch", "cv2": "OpenCV", "scipy": "SciPy"}
+LIBRARIES = {
+    "cupy": "CuPy",
+    "torch": "PyTorch",
+    "cv2": "OpenCV",
+    "scipy": "SciPy",
+    "skimage": "scikit-image",
+}
 
 
 def describe_hardware(harness: Harness) -> dict[str, str]:

@@ -49,6 +49,12 @@ class Program:
             raise ProgramError(done.returncode, done.stderr)
         return int(done.stdout) * 1024 / 1e6
 
+    def pool_bytes(self, *arguments: object) -> int:
+        """The most memory that the back end's pool held."""
+        report = self.scratch / "report.json"
+        self.run(*arguments, "--report", report)
+        return int(json.loads(report.read_text())["memory_bytes"])
+
     def has_gpu(self) -> bool:
         probe = self.scratch / "probe.npy"
         np.save(probe, np.ones((2, 2), np.float32))
