@@ -32,10 +32,12 @@ class CudaBackend final : public Backend {
   MemoryPool& host_memory() override { return host_memory_; }
 
   void upload(const void* host, void* target, Index bytes) override {
-    copy(target, host, bytes, cudaMemcpyHostToDevice);
+    // From pageable memory, the call returns only once it has taken the values.
+    GPUIMG_CUDA_CHECK(
+        cudaMemcpyAsync(target, host, bytes, cudaMemcpyHostToDevice, device_.stream()));
   }
   void download(const void* source, void* host, Index bytes) override {
-    copy(host, source, bytes, cudaMemcpyDeviceToHost);
+    device_.download(source, host, bytes);
   }
 
   void unpack(const Pixels& pixels, Index channel, View<float> out) override {
@@ -72,11 +74,6 @@ class CudaBackend final : public Backend {
   VotePrimitives& votes() override { return votes_; }
 
  private:
-  void copy(void* target, const void* source, Index bytes, cudaMemcpyKind kind) {
-    GPUIMG_CUDA_CHECK(cudaMemcpyAsync(target, source, bytes, kind, device_.stream()));
-    device_.wait();
-  }
-
   Device device_;
   MemoryPool host_memory_;
   std::vector<Event> events_;

@@ -1,6 +1,7 @@
 #include "cuda/device.cuh"
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
 #include <string>
 
@@ -8,6 +9,8 @@
 
 namespace gpuimg::cuda {
 namespace {
+
+constexpr Index staging_bytes = 1 << 17;
 
 cudaDeviceProp select(int index) {
   GPUIMG_CUDA_CHECK(cudaSetDevice(index));
@@ -49,11 +52,22 @@ Device::Device(int index, Index memory_limit)
   GPUIMG_CUDA_CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   stream_.reset(stream);
   int* flag = nullptr;
-  GPUIMG_CUDA_CHECK(cudaHostAlloc(&flag, pinned_bytes, cudaHostAllocMapped));
+  GPUIMG_CUDA_CHECK(cudaHostAlloc(&flag, sizeof(int), cudaHostAllocMapped));
   flag_.reset(flag);
+  void* staging = nullptr;
+  GPUIMG_CUDA_CHECK(cudaHostAlloc(&staging, staging_bytes, cudaHostAllocDefault));
+  staging_.reset(staging);
 }
 
 void Device::wait() const { GPUIMG_CUDA_CHECK(cudaStreamSynchronize(stream())); }
+
+// Small copies are quickest through pinned memory.
+void Device::download(const void* source, void* host, Index bytes) const {
+  void* const target = bytes <= staging_bytes ? staging_.get() : host;
+  GPUIMG_CUDA_CHECK(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDeviceToHost, stream()));
+  wait();
+  if (target != host) std::memcpy(host, target, bytes);
+}
 
 Buffer Device::zeros(Index bytes) {
   Buffer buffer = memory_.allocate(bytes);

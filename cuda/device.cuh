@@ -58,14 +58,13 @@ class Device {
 
   Buffer zeros(Index bytes);
 
-  // Waits for all work so far. A few words pass through pinned memory, which is quickest.
+  // These wait for all work so far.
+  void download(const void* source, void* host, Index bytes) const;
   template <class T>
   T read(const T* value) const {
-    static_assert(sizeof(T) <= pinned_bytes - sizeof(Index));
-    T* const copy = reinterpret_cast<T*>(flag_.get() + 2);
-    GPUIMG_CUDA_CHECK(cudaMemcpyAsync(copy, value, sizeof(T), cudaMemcpyDeviceToHost, stream()));
-    wait();
-    return *copy;
+    T copy;
+    download(value, &copy, sizeof copy);
+    return copy;
   }
 
   // A word of host memory that kernels can set, so that reading it costs no copy.
@@ -73,12 +72,12 @@ class Device {
   bool wait_for_flag() const;
 
  private:
-  static constexpr std::size_t pinned_bytes = 256;
   static unsigned grid_of(Index blocks);
 
   cudaDeviceProp properties_;
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
-  Owned<int*, cudaFreeHost> flag_;  // With room for read() behind it.
+  Owned<int*, cudaFreeHost> flag_;
+  Owned<void*, cudaFreeHost> staging_;
   MemoryPool memory_;
 };
 

@@ -1,5 +1,7 @@
 #include "cuda/peaks.cuh"
 
+#include <cmath>
+
 #include "cuda/for_each_voxel.cuh"
 
 namespace gpuimg::cuda {
@@ -16,10 +18,11 @@ __device__ float4 most(float4 a, float4 b) {
 __device__ float4 all_four(float value) { return {value, value, value, value}; }
 
 // A warp marches along z with a strip of four rows, and keeps in registers the last plane's values
-// and their maxima over x and y. fmaxf passes over NaN, which stands for all that lies outside.
-template <bool Minima>
+// and their maxima over x and y. Beyond a border it reads the border again, which changes no
+// maximum. Comparisons limit its speed, so the usual case of all three axes has its own code.
+template <bool Minima, bool AllAxes>
 __global__ void __launch_bounds__(marking_warps* warp_size, 4)
-    mark_kernel(const __grid_constant__ PeakScan scan, BlockGrid grid, int depth) {
+    mark_kernel(const __grid_constant__ PeakScan scan, BlockGrid grid, int depth, float least) {
   const Extent extent = scan.in.extent;
   const Offset block = grid.block();
   const int lane = threadIdx.x % warp_size;
@@ -27,67 +30,76 @@ __global__ void __launch_bounds__(marking_warps* warp_size, 4)
   const Index top = (block.y * marking_warps + threadIdx.x / warp_size) * strip_rows;
   if (top >= extent.y) return;
   const int width = static_cast<int>(min(extent.x - x, Index{5}));
-  const int height = static_cast<int>(min(extent.y - top, Index{strip_rows + 1}));
+  const int height = static_cast<int>(min(extent.y - top, Index{strip_rows}));
   const int side = lane == 0 && x > 0 ? -1 : lane == warp_size - 1 && width > 4 ? 4 : 0;
-  const bool along_x = scan.radius.x > 0, along_y = scan.radius.y > 0, along_z = scan.radius.z > 0;
+  const bool along_x = AllAxes || scan.radius.x > 0, along_y = AllAxes || scan.radius.y > 0;
+  const bool along_z = AllAxes || scan.radius.z > 0, is_cut = __any_sync(all_lanes, width < 4);
   const Index first = block.z * depth, end = min(first + depth, extent.z);
   const Index row_bytes = scan.row_words() * sizeof(Word);
-  const bool stores = lane % 2 == 0 && x / 8 < row_bytes;
+  const float* rows[strip_rows + 2];
+#pragma unroll
+  for (int i = 0; i < strip_rows + 2; ++i) {
+    rows[i] = scan.in.row(min(max(top + i - 1, Index{0}), extent.y - 1), 0) + (width > 0 ? x : 0);
+  }
+  auto* out = reinterpret_cast<std::uint8_t*>(scan.words(top, first)) + x / 8;
 
   float4 waiting[strip_rows], before[strip_rows];  // `waiting` is NaN where already beaten.
   for (int i = 0; i < strip_rows; ++i) waiting[i] = before[i] = all_four(NAN);
   for (Index z = first - (along_z && first > 0); z <= end; ++z) {
-    const bool has_plane = z < extent.z && (z < end || along_z);
+    const Index plane = min(z, (along_z ? extent.z : end) - 1) * scan.in.plane;
     float4 values[strip_rows + 2];
     float beside[strip_rows + 2];
-    const float* row = scan.in.row(top - 1, z) + x;
-#pragma unroll
-    for (int i = 0; i < strip_rows + 2; ++i, row += scan.in.pitch) {
-      const bool exists = has_plane && width > 0 && i <= height && (i > 0 || top > 0);
-      values[i] = exists ? __ldg(reinterpret_cast<const float4*>(row)) : all_four(NAN);
-      beside[i] = exists && side != 0 ? __ldg(row + side) : NAN;
-    }
 #pragma unroll
     for (int i = 0; i < strip_rows + 2; ++i) {
-      float4& v = values[i];
-      if (width < 4) v = {v.x, width > 1 ? v.y : NAN, width > 2 ? v.z : NAN, NAN};
-      if (Minima) v = {-v.x, -v.y, -v.z, -v.w};
-      if (Minima) beside[i] = -beside[i];
+      const float4 v = __ldg(reinterpret_cast<const float4*>(rows[i] + plane));
+      values[i] = Minima ? float4{-v.x, -v.y, -v.z, -v.w} : v;
+      beside[i] = side != 0 ? (Minima ? -1 : 1) * __ldg(rows[i] + plane + side) : NAN;
+    }
+    if (is_cut) {
+#pragma unroll
+      for (float4& v : values) {
+        v = {width > 0 ? v.x : NAN, width > 1 ? v.y : NAN, width > 2 ? v.z : NAN,
+             width > 3 ? v.w : NAN};
+      }
     }
     unsigned nibbles = 0;
 #pragma unroll
     for (int i = 0; i < strip_rows; ++i) {
-      const float4 value = values[i + 1];
+      const float4 value = values[i + 1], last = waiting[i];
       float4 near = value;
       float edge = beside[i + 1];
-      if (along_y) {
-        near = most(near, most(values[i], values[i + 2]));
-        edge = fmaxf(edge, fmaxf(beside[i], beside[i + 2]));
+      if (along_y) {  // Two outputs share the maximum of their own rows.
+        const int own = i / 2 * 2 + 1, other = i % 2 == 0 ? i : i + 2;
+        near = most(most(values[own], values[own + 1]), values[other]);
+        edge = fmaxf(fmaxf(beside[own], beside[own + 1]), beside[other]);
       }
       if (along_x) {
         const float left = __shfl_up_sync(all_lanes, near.w, 1);
         const float right = __shfl_down_sync(all_lanes, near.x, 1);
-        const float low = fmaxf(near.x, near.y), high = fmaxf(near.z, near.w);
+        const float low = fmaxf(fmaxf(near.x, near.y), least),
+                    high = fmaxf(fmaxf(near.z, near.w), least);
         near = {fmaxf(lane == 0 ? edge : left, low), fmaxf(low, near.z), fmaxf(near.y, high),
                 fmaxf(high, lane == warp_size - 1 ? edge : right)};
+      } else {
+        near = most(near, all_four(least));
       }
-      const float4 across = along_z ? near : all_four(NAN), last = waiting[i];
-      const auto stays = [&](float v, float rival) { return v > scan.threshold && !(v < rival); };
-      nibbles |= (stays(last.x, across.x) | stays(last.y, across.y) << 1 |
-                  stays(last.z, across.z) << 2 | stays(last.w, across.w) << 3)
-                 << 8 * i;
-      const float4 rival = most(near, before[i]);
-      waiting[i] = {value.x >= rival.x ? value.x : NAN, value.y >= rival.y ? value.y : NAN,
-                    value.z >= rival.z ? value.z : NAN, value.w >= rival.w ? value.w : NAN};
+      const float4 across = along_z ? near : all_four(least);
+      if (last.x >= across.x) nibbles |= 1U << 8 * i;
+      if (last.y >= across.y) nibbles |= 2U << 8 * i;
+      if (last.z >= across.z) nibbles |= 4U << 8 * i;
+      if (last.w >= across.w) nibbles |= 8U << 8 * i;
+      const auto unbeaten = [](float v, float a, float b) { return v >= a && !(v < b) ? v : NAN; };
+      waiting[i] = {unbeaten(value.x, near.x, before[i].x), unbeaten(value.y, near.y, before[i].y),
+                    unbeaten(value.z, near.z, before[i].z), unbeaten(value.w, near.w, before[i].w)};
       before[i] = across;
     }
     const unsigned bytes = nibbles | __shfl_down_sync(all_lanes, nibbles, 1) << 4;
-    if (z <= first || !stores) continue;
-    auto* out = reinterpret_cast<std::uint8_t*>(scan.words(top, z - 1)) + x / 8;
+    if (z <= first || lane % 2 != 0 || x / 8 >= row_bytes) continue;
 #pragma unroll
     for (int i = 0; i < strip_rows; ++i) {
       if (i < height) out[i * row_bytes] = bytes >> 8 * i;
     }
+    out += row_bytes * extent.y;
   }
 }
 
@@ -125,6 +137,7 @@ struct Warp {
 
   template <class Visit>
   __device__ void for_each(const Box& box, Visit visit) const {
+#pragma unroll 2
     for (unsigned i = rank(); i < box.count(); i += size) visit(box[i]);
   }
 };
@@ -208,7 +221,7 @@ template <bool SearchesBoxes>
 constexpr int words_per_warp = SearchesBoxes ? 128 : 512;
 
 template <bool SearchesBoxes>
-__global__ void __launch_bounds__(examining_warps* warp_size, 6)
+__global__ void __launch_bounds__(examining_warps* warp_size, 8)
     examine_kernel(const __grid_constant__ PeakScan scan, KeyLists lists) {
   constexpr int words = words_per_warp<SearchesBoxes>;
   __shared__ std::uint16_t gathered[examining_warps][words];
@@ -245,7 +258,7 @@ struct SampleKeys {
   int shift;
   PeakSample* out;
   __device__ void operator()(Index i, Index, Index) const {
-    out[i] = sample_at(scan, scan.own_voxel(low_half(keys[i] >> shift)));
+    out[i] = sample_at(scan, keys[i], shift);
   }
 };
 
@@ -258,8 +271,17 @@ void CudaPeaks::mark_candidates(const PeakScan& scan) {
   const Index columns = ceil_div(extent.x, strip_width) * ceil_div(extent.y, height);
   const auto depth = static_cast<int>(std::clamp<Index>(extent.z * columns / 2048, 4, 32));
   const BlockGrid grid({extent.x, extent.y, ceil_div(extent.z, depth)}, strip_width, height);
-  device_.launch(scan.sign < 0 ? mark_kernel<true> : mark_kernel<false>, grid.count,
-                 marking_warps * warp_size, 0, scan, grid, depth);
+  if (scan.threshold == INFINITY) {  // No float is the least one above that.
+    GPUIMG_CUDA_CHECK(cudaMemsetAsync(
+        scan.candidates, 0, extent.rows() * scan.row_words() * sizeof(Word), device_.stream()));
+    return;
+  }
+  const bool all_axes = scan.radius.x > 0 && scan.radius.y > 0 && scan.radius.z > 0;
+  const auto kernel = scan.sign < 0
+                          ? (all_axes ? mark_kernel<true, true> : mark_kernel<true, false>)
+                          : (all_axes ? mark_kernel<false, true> : mark_kernel<false, false>);
+  device_.launch(kernel, grid.count, marking_warps * warp_size, 0, scan, grid, depth,
+                 std::nextafter(scan.threshold, INFINITY));
 }
 
 void CudaPeaks::take_block_maxima(const PeakScan& scan) {

@@ -7,6 +7,7 @@
 
 namespace gpuimg::cuda {
 
+// No two keys may be equal.
 void sort(Device& device, std::span<SortKey> keys);
 
 }  // namespace gpuimg::cuda

@@ -22,9 +22,7 @@ class TestFrame final : public Frame {
   const Image& side(const std::string& name) const { return sides_.at(name); }
 
   Points search(const Detector& detector) {
-    const auto search = detector.plan({.image = {.extent = image_.extent}}, backend());
-    search->run(*this);
-    return search->points();
+    return detector.plan({.image = {.extent = image_.extent}}, backend())->run(*this);
   }
 
   Index number() const override { return 0; }

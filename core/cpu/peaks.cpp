@@ -16,9 +16,9 @@ struct OneThread {
 
   template <class Visit>
   static void for_each(const Box& box, Visit visit) {
-    for (Index z = box.first.z; z <= box.last.z; ++z) {
-      for (Index y = box.first.y; y <= box.last.y; ++y) {
-        for (Index x = box.first.x; x <= box.last.x; ++x) visit(Offset{x, y, z});
+    for (int z = box.first[2]; z <= box.last[2]; ++z) {
+      for (int y = box.first[1]; y <= box.last[1]; ++y) {
+        for (int x = box.first[0]; x <= box.last[0]; ++x) visit(Steps{x, y, z});
       }
     }
   }
@@ -123,7 +123,7 @@ void CpuPeaks::sample(const PeakScan& scan, std::span<const SortKey> keys, int s
                       PeakSample* out) {
   parallel_ranges(std::ssize(keys), 64, [&](Range part) {
     for (Index i = part.begin; i < part.end; ++i) {
-      out[i] = sample_at(scan, scan.own_voxel(low_half(keys[i] >> shift)));
+      out[i] = sample_at(scan, keys[i], shift);
     }
   });
 }

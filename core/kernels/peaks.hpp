@@ -64,12 +64,15 @@ struct Run {
 };
 
 struct PeakSample {
+  SortKey key;
   float value;
   std::array<float, 3> shift;  // To the top of a parabola along each axis.
 };
 
-GPUIMG_HOST_DEVICE inline PeakSample sample_at(const PeakScan& scan, Offset p) {
-  PeakSample sample{scan.at(p), {}};
+// The voxel's own_index() lies `bits_up` in the key.
+GPUIMG_HOST_DEVICE inline PeakSample sample_at(const PeakScan& scan, SortKey key, int bits_up) {
+  const Offset p = scan.own_voxel(low_half(key >> bits_up));
+  PeakSample sample{key, scan.at(p), {}};
   for (int axis = 0; axis < 3; ++axis) {
     if (!scan.has_neighbour(p, axis, -1) || !scan.has_neighbour(p, axis, 1)) continue;
     Offset before = p, after = p;
@@ -184,68 +187,80 @@ GPUIMG_HOST_DEVICE void for_each_run(const PeakScan& scan, Offset start, const V
   }
 }
 
-struct Box {
-  Offset first, last;
+// Small numbers, since they count from one voxel or block.
+using Steps = std::array<int, 3>;
 
-  constexpr unsigned side(int axis) const {
-    return static_cast<unsigned>(last[axis] - first[axis] + 1);
-  }
+struct Box {
+  Steps first, last;
+
+  constexpr unsigned side(int axis) const { return last[axis] - first[axis] + 1; }
   constexpr unsigned count() const { return side(0) * side(1) * side(2); }
-  constexpr Offset operator[](unsigned index) const {
+  constexpr Steps operator[](unsigned index) const {
     const unsigned row = index / side(0);
-    return {first.x + index % side(0), first.y + row % side(1), first.z + row / side(1)};
+    return {first[0] + static_cast<int>(index % side(0)),
+            first[1] + static_cast<int>(row % side(1)), first[2] + static_cast<int>(row / side(1))};
   }
 };
+
+constexpr bool is_zero(Steps steps) { return (steps[0] | steps[1] | steps[2]) == 0; }
 
 // Searches the box of the candidate at `p`. Only a block that holds a greater voxel, and is partly
 // outside the box, must be read. A team is one thread on the CPU, and a warp on the GPU.
 template <class Team>
 GPUIMG_HOST_DEVICE Rival find_rival(const PeakScan& scan, Offset p, bool has_equal, Team team) {
-  const float value = scan.at(p);
+  const auto& bits = scan.block_bits;
+  const float* const centre = scan.in.row(p.y, p.z) + p.x;
+  const float* const home =
+      scan.block_maxima.row(p.y >> bits[1], p.z >> bits[2]) + (p.x >> bits[0]);
+  const float value = scan.sign * *centre;
+  if (*home > value) return Rival::greater;
   Box box, blocks;
-  Offset home;
+  Steps phase;
+  GPUIMG_UNROLL
   for (int axis = 0; axis < 3; ++axis) {
-    box.first[axis] = std::max<Index>(p[axis] - scan.radius[axis], 0);
-    box.last[axis] = std::min(p[axis] + scan.radius[axis], scan.in.extent[axis] - 1);
-    blocks.first[axis] = box.first[axis] >> scan.block_bits[axis];
-    blocks.last[axis] = box.last[axis] >> scan.block_bits[axis];
-    home[axis] = p[axis] >> scan.block_bits[axis];
+    phase[axis] = static_cast<int>(p[axis] & ((1 << bits[axis]) - 1));
+    box.first[axis] = -static_cast<int>(std::min(scan.radius[axis], p[axis]));
+    box.last[axis] =
+        static_cast<int>(std::min(scan.radius[axis], scan.in.extent[axis] - 1 - p[axis]));
+    blocks.first[axis] = (box.first[axis] + phase[axis]) >> bits[axis];
+    blocks.last[axis] = (box.last[axis] + phase[axis]) >> bits[axis];
   }
-  const auto maximum = [&](Offset block) {
-    return scan.block_maxima.row(block.y, block.z)[block.x];
+  const auto maximum = [&](Steps block) {
+    return home[block[2] * scan.block_maxima.plane + block[1] * scan.block_maxima.pitch + block[0]];
   };
-  const auto shared_part = [&](Offset block, bool& is_all) {
+  const auto shared_part = [&](Steps block, bool& is_all) {
     Box part;
     is_all = true;
+    GPUIMG_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
-      const Index first = block[axis] << scan.block_bits[axis];
-      const Index last = std::min(first + (1 << scan.block_bits[axis]), scan.in.extent[axis]) - 1;
+      const int first = (block[axis] << bits[axis]) - phase[axis],
+                last = first + (1 << bits[axis]) - 1;
       part.first[axis] = std::max(first, box.first[axis]);
       part.last[axis] = std::min(last, box.last[axis]);
       is_all = is_all && part.first[axis] == first && part.last[axis] == last;
     }
     return part;
   };
-  if (maximum(home) > value) return Rival::greater;
 
   bool is_all = false;
   for (unsigned done = 0; done < blocks.count(); done += team.size) {
-    const Offset block = blocks[std::min(done + team.rank(), blocks.count() - 1)];
+    const Steps block = blocks[std::min(done + team.rank(), blocks.count() - 1)];
     shared_part(block, is_all);
     if (team.ballot(is_all && maximum(block) > value) != 0) return Rival::greater;
   }
   for (unsigned done = 0; done < blocks.count(); done += team.size) {
     const unsigned mine = done + team.rank();
-    const Offset block = blocks[std::min(mine, blocks.count() - 1)];
+    const Steps block = blocks[std::min(mine, blocks.count() - 1)];
     const float top = mine < blocks.count() ? maximum(block) : lowest_value;
-    has_equal = has_equal || team.ballot(top == value && block != home) != 0;
-    Word to_read = team.ballot(top > value || (top == value && block == home && !has_equal));
+    has_equal = has_equal || team.ballot(top == value && !is_zero(block)) != 0;
+    Word to_read = team.ballot(top > value || (top == value && is_zero(block) && !has_equal));
     for (; to_read != 0; to_read &= to_read - 1) {
       const Box part = shared_part(blocks[done + lowest_bit(to_read)], is_all);
       bool greater = false, equal = false;
-      team.for_each(part, [&](Offset q) {
-        greater |= scan.at(q) > value;
-        equal |= scan.at(q) == value && q != p;
+      team.for_each(part, [&](Steps q) {
+        const float other = scan.sign * centre[q[2] * scan.in.plane + q[1] * scan.in.pitch + q[0]];
+        greater |= other > value;
+        equal |= other == value && !is_zero(q);
       });
       if (team.ballot(greater) != 0) return Rival::greater;
       has_equal = has_equal || team.ballot(equal) != 0;

@@ -38,7 +38,7 @@ class CellSearch final : public Search {
         score_scale_(1 / model.ball_votes),
         floor_for_noise_(noise_margin * model.noise_votes * reduce_.noise_gain() * score_scale_) {}
 
-  void run(Frame& frame) override {
+  Points run(Frame& frame) override {
     VoterStore voters(frame, backend_, grid_,
                       frame.fits(3 * Grid<Voter>::bytes(grid_) + Grid<Votes>::bytes(grid_)));
     const double noise = choose_voters(frame, voters);
@@ -50,14 +50,13 @@ class CellSearch final : public Search {
     PeakRule rule = plan_.rule;
     const float floor = rule.threshold.value_or(static_cast<float>(noise * floor_for_noise_));
     rule.threshold = floor;
-    PeakFinder& finder = finder_.emplace(backend_, plan_.whole, rule);
+    PeakFinder finder(backend_, plan_.whole, rule);
     show_votes(frame, voters, last, &finder);
 
     thresholds_.resize(frame.number() + 1);
     thresholds_.back() = plan_.rule.threshold ? floor : keep_cells(finder.peaks(), floor);
+    return finder.take_points(frame);
   }
-
-  Points points() const override { return finder_ ? finder_->points() : Points{}; }
 
   Facts results() const override {
     Facts facts{{"threshold", thresholds_.front()}};
@@ -80,7 +79,7 @@ class CellSearch final : public Search {
     for (const Slab& own : frame.cut(grid_, cost)) {
       const Slab held = with_halo(own, Voting::slope_halo, grid_), source = reduce_.source_of(held);
       const View<const float> in = frame.load(source);
-      if (!plan_.rule.threshold) noise.add(in, source, own);
+      noise.add(in, source, own);
       const Volume blurred = reduce_.run(in, held, &census_->saw_non_finite);
       frame.unload();
       const View<Voter> chosen = voters.blank(own);
@@ -88,8 +87,16 @@ class CellSearch final : public Search {
       voters.save(own, chosen);
     }
     voters.turn_over();
-    has_non_finite_ = voting_.close_census().saw_non_finite != 0;
-    return noise.deviation();
+    const Census census = voting_.close_census();
+    has_non_finite_ = census.saw_non_finite != 0;
+    const double deviation = noise.deviation();
+    // Weights have some 32 bits below the heaviest.
+    if (deviation > 0 && exponent_of(census.heaviest) - 127 > std::log2(deviation) + 28) {
+      plan_.warn(
+          "some values are so far from the rest that they drown its votes; set no-data values to "
+          "NaN");
+    }
+    return deviation;
   }
 
   Index casting_bytes(const VoterStore& voters, Extent voted) const {
@@ -157,7 +164,6 @@ class CellSearch final : public Search {
   double score_scale_, floor_for_noise_;
   Census* census_ = nullptr;
   bool has_non_finite_ = false;
-  std::optional<PeakFinder> finder_;
   std::vector<double> thresholds_;  // For each frame.
 };
 

@@ -14,6 +14,7 @@ struct CellPlan {
   VoteShape shape;
   bool is_dark = false;
   PeakRule rule;  // With no threshold, it is chosen for each frame.
+  Warn warn;
 };
 
 // All that follows from a VoteShape alone, which the inputs of a batch mostly share.

@@ -40,8 +40,7 @@ class Search {
  public:
   virtual ~Search() = default;
 
-  virtual void run(Frame& frame) = 0;  // May be repeated.
-  virtual Points points() const = 0;   // Of the last run, best first.
+  virtual Points run(Frame& frame) = 0;  // Best first. It may be repeated.
   virtual Facts results() const { return {}; }
 
   struct Traits {

@@ -41,7 +41,8 @@ CellPlan make_plan(const Ivote3Options& options, const Subject& subject) {
                 .radius = checked_radius(options, subject),
                 .shape = {.edges_only = edges, .fading = edges ? fading : 0},
                 .is_dark = options.polarity == Polarity::dark,
-                .rule = {.threshold = options.threshold, .subvoxel = options.subvoxel}};
+                .rule = {.threshold = options.threshold, .subvoxel = options.subvoxel},
+                .warn = subject.warn};
   const bool is_flat = std::ranges::count(plan.radius, 0.0) > 0;
   const auto in_voxels = [&](const std::optional<Lengths>& given, const char* name, double radii) {
     const auto [x, y, z] = plan.radius;
@@ -67,6 +68,13 @@ CellPlan make_plan(const Ivote3Options& options, const Subject& subject) {
     plan.shape.sigma[axis] = in_nodes(std::max(sigma[axis], (step - 1) / 2));
     if (edges) plan.shape.smoothing[axis] = std::max(0.5, in_nodes(vote_smoothing * radius));
     if (!options.conn) plan.rule.radius[axis] = std::max<Index>(plan.rule.radius[axis], 1);
+  }
+  if (plan.rule.radius == Offset{}) {
+    throw Error(
+        "--conn comes to 0 voxels along every axis, so nothing is a peak; give a larger one");
+  }
+  if (plan.whole.x < 3 && !options.threshold) {
+    throw Error("its rows are too short to measure their noise; give --threshold");
   }
   for (int round = 0; round < options.iterations; ++round) {
     plan.shape.half_angles.push_back(options.phi - round * narrowing(options));

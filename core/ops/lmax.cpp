@@ -23,8 +23,8 @@ class LmaxSearch final : public Search {
     }
   }
 
-  void run(Frame& frame) override {
-    PeakFinder& finder = finder_.emplace(backend_, whole_, rule_);
+  Points run(Frame& frame) override {
+    PeakFinder finder(backend_, whole_, rule_);
     const auto cost = [&](Extent slab) {
       return frame.load_bytes(with_halo(slab, finder.halo(), whole_)) + finder.work_bytes(slab);
     };
@@ -33,9 +33,9 @@ class LmaxSearch final : public Search {
     }
     if (max_count_ > 0 && std::ssize(finder.peaks()) > max_count_)
       finder.peaks().resize(max_count_);
+    return finder.take_points(frame);
   }
 
-  Points points() const override { return finder_ ? finder_->points() : Points{}; }
   Traits traits() const override { return {radius_, rule_.minima, true}; }
 
  private:
@@ -44,7 +44,6 @@ class LmaxSearch final : public Search {
   Vector3 radius_;
   PeakRule rule_;
   Index max_count_;
-  std::optional<PeakFinder> finder_;
 };
 
 class Lmax final : public Detector {

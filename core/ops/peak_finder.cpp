@@ -1,6 +1,7 @@
 #include "core/ops/peak_finder.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/ops/peak_primitives.hpp"
 
@@ -104,11 +105,11 @@ std::vector<PeakSample> PeakFinder::samples(const PeakScan& scan, std::span<cons
 
 void PeakFinder::add_runs(const PeakScan& scan, std::span<SortKey> keys, Index first_voxel) {
   if (keys.empty()) return;
-  backend_.sort(keys);
-  const std::vector<PeakSample> sampled = samples(scan, keys, 32);
-  const std::vector<SortKey> runs = backend_.to_host(keys.data(), std::ssize(keys));
-  for (std::size_t i = 0; i < runs.size(); ++i)
-    plateaus_.add(first_voxel, Run::of(runs[i]), sampled[i]);
+  constexpr std::size_t quicker_on_host = 512;
+  if (keys.size() > quicker_on_host) backend_.sort(keys);
+  std::vector<PeakSample> runs = samples(scan, keys, 32);
+  if (keys.size() <= quicker_on_host) std::ranges::sort(runs, {}, &PeakSample::key);
+  for (const PeakSample& run : runs) plateaus_.add(first_voxel, Run::of(run.key), run);
 }
 
 void PeakFinder::add_peaks(Frame& frame, const PeakScan& scan, std::span<const SortKey> keys,
@@ -149,15 +150,19 @@ void PeakFinder::finish_on_host() {
   });
 }
 
-Points PeakFinder::points() const {
-  Points points(peaks_.size());
-  std::ranges::transform(peaks_, points.begin(), [&](const Peak& peak) {
+Points PeakFinder::take_points(Frame& frame) {
+  const auto point_of = [&](const Peak& peak) {
     const Offset voxel = voxel_at(peak.voxel, whole_);
     const auto along = [&](int axis) {
       return static_cast<double>(voxel[axis]) + (rule_.subvoxel ? peak.shift[axis] : 0);
     };
     const float score = rule_.minima ? -peak.value : peak.value;
     return Point{along(0), along(1), along(2), score == 0 ? 0 : score};
+  };
+  Points points;
+  frame.downloading([&] {
+    points.resize(peaks_.size());
+    std::ranges::transform(std::exchange(peaks_, {}), points.begin(), point_of);
   });
   return points;
 }

@@ -28,7 +28,7 @@ class PeakFinder {
 
   // Best first, once the last slab is in. With minima the values are negated.
   std::vector<Peak>& peaks() { return peaks_; }
-  Points points() const;
+  Points take_points(Frame& frame);
 
  private:
   struct KeyList {

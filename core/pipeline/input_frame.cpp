@@ -49,18 +49,18 @@ Slab InputFrame::in_input(Slab slab) const {
   return {number_ / planes_of(context_), slab.z.moved_by(number_ % planes_of(context_)), slab.y};
 }
 
-double InputFrame::time(const std::function<void()>& work,
-                        std::map<std::string, JobOutput*> side_outputs) {
-  const auto run = [&] {
+Points InputFrame::run(Search& search, std::map<std::string, JobOutput*> side_outputs) {
+  const auto timed = [&](double& ms) {
     off_clock_ms_ = 0;
     scratch_bytes_ = 0;
     const Stopwatch watch;
-    work();
+    Points points = search.run(*this);
     backend_.wait();
-    return watch.ms() - off_clock_ms_;
+    ms = watch.ms() - off_clock_ms_;
+    return points;
   };
   side_outputs_ = std::move(side_outputs);
-  const double first = run();
+  Points points = timed(ms_.compute);
   side_outputs_.clear();
   seen_ = nullptr;
   if (&backend_ == context_.backends.main) {
@@ -69,8 +69,9 @@ double InputFrame::time(const std::function<void()>& work,
     context_.result.ms.download += ms_.download;
   }
   std::vector<double> times(context_.repeat());
-  std::ranges::generate(times, run);
-  return times.empty() ? first : median(times);
+  std::ranges::for_each(times, timed);
+  if (!times.empty()) ms_.compute = median(times);
+  return points;
 }
 
 std::vector<Slab> InputFrame::cut(Extent grid, const Cost& cost) {

@@ -17,9 +17,9 @@ class InputFrame final : public Frame {
   // The place in the whole input of a slab of this frame.
   Slab in_input(Slab slab) const;
 
-  // Runs `work` once, or once cold and then warm, and returns its time without that of reading and
-  // copying. Only the first run delivers to `side_outputs`.
-  double time(const std::function<void()>& work, std::map<std::string, JobOutput*> side_outputs);
+  // Searches once, and then again warm if asked to. Only the first run delivers to `side_outputs`.
+  Points run(Search& search, std::map<std::string, JobOutput*> side_outputs);
+  double compute_ms() const { return ms_.compute; }  // Without reading and copying.
   Index slabs() const { return slabs_; }
 
   Index number() const override { return number_; }

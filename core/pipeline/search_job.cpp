@@ -24,10 +24,11 @@ Found search_frames(JobContext& context, Backend& backend, Search& search,
   Found found;
   for (Index number = 0; number < count; ++number) {
     InputFrame frame(context, backend, channel, number, seen);
-    found.ms += frame.time([&] { search.run(frame); }, side_outputs);
+    const Points points = frame.run(search, side_outputs);
+    found.ms += frame.compute_ms();
     found.slabs = frame.slabs();
     const Slab place = frame.in_input({});
-    for (Point point : search.points()) {
+    for (Point point : points) {
       point.frame = place.frame;
       point.z += static_cast<double>(place.z.begin);
       found.points.push_back(point);

@@ -101,6 +101,15 @@ def test_little_memory_changes_no_byte(ivote3, backend, shape, radius):
     np.testing.assert_array_equal(cut, whole)
 
 
+def test_a_no_data_value_gets_a_warning(gpuimg):
+    image, _ = make_cells((1, 90, 90), (5, 5, 0), 9, 10)
+    np.save("in.npy", image)
+    assert "NaN" not in gpuimg("ivote3 in.npy -o out.csv --radius 5").stderr
+    image[0, 5, 5] = -3e38
+    np.save("in.npy", image)
+    assert "set no-data values to NaN" in gpuimg("ivote3 in.npy -o out.csv --radius 5").stderr
+
+
 def test_every_voxel_may_vote(ivote3, backend):
     image, centres = make_cells((24, 50, 50), (4, 4, 4), 20, 10, gap=2.5)
     assert f1(positions(ivote3(image, 4, "--voters all", backend)), centres, (4, 4, 4)) == 1
@@ -116,6 +125,7 @@ def test_every_voxel_may_vote(ivote3, backend):
         ("--radius 5um", 1, "no spacing"),
         ("--radius 0.2", 1, "larger --radius"),
         ("--radius 5 --phi 20 --d-phi 5", 2, "closes before the last"),
+        ("--radius 5 --conn 0", 1, "--conn"),
         ("--radius 5 --phi 0", 2, "--phi"),
         ("--radius 90 --voters all", 1, "--voters edges"),
     ],
