@@ -21,7 +21,12 @@ struct BackendChoice {
   std::string reason;  // Why `auto` took the CPU.
 };
 
+// Milliseconds for the whole work on one core. Null for work that a GPU does not speed up.
+using CpuEstimate = std::function<double(Backend& cpu)>;
+
 // Throws BackendUnavailable if the GPU is asked for, or needed for --verify, and is not there.
+BackendChoice choose_backend(const MachineOptions& machine, const GpuAccess& gpu,
+                             const CpuEstimate& estimate);
 BackendChoice choose_backend(const MachineOptions& machine, const GpuAccess& gpu,
                              const std::vector<Job>& jobs, const Operation* operation,
                              const JobOptions& options);

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -49,11 +50,14 @@ class Program:
             raise ProgramError(done.returncode, done.stderr)
         return int(done.stdout) * 1024 / 1e6
 
+    def report(self, *arguments: object) -> Any:
+        path = self.scratch / "report.json"
+        self.run(*arguments, "--report", path)
+        return json.loads(path.read_text())
+
     def pool_bytes(self, *arguments: object) -> int:
         """The most memory that the back end's pool held."""
-        report = self.scratch / "report.json"
-        self.run(*arguments, "--report", report)
-        return int(json.loads(report.read_text())["memory_bytes"])
+        return int(self.report(*arguments)["memory_bytes"])
 
     def has_gpu(self) -> bool:
         probe = self.scratch / "probe.npy"

@@ -1,0 +1,185 @@
+#include "core/pipeline/match_job.hpp"
+
+#include <fmt/compile.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "core/io/file.hpp"
+#include "core/median.hpp"
+#include "core/pipeline/blame.hpp"
+#include "core/pipeline/match_input.hpp"
+#include "core/pipeline/output_guard.hpp"
+#include "core/preview/feature_pictures.hpp"
+#include "core/stopwatch.hpp"
+
+namespace gpuimg {
+namespace {
+
+void check_paths(const MatchJob& job, const MatchInput& a, const MatchInput& b) {
+  OutputGuard guard;
+  for (const std::string& path : {job.a, job.b, a.picture(), b.picture()}) {
+    if (!path.empty()) guard.add_input(path);
+  }
+  if (job.output != standard_output) {
+    if (!is_table_format(job.output)) {
+      throw UsageError(fmt::format("-o {}: pairs are a table; give a .csv file, or -", job.output));
+    }
+    guard.add_output(job.output, "the pairs");
+  }
+  if (!job.report.empty()) {
+    require_report_format(job.report);
+    guard.add_output(job.report, "the report");
+  }
+  if (job.preview.empty()) return;
+  if (!is_writable_format(job.preview)) {
+    throw UsageError(
+        fmt::format("--preview {}: give a picture's name, such as pairs.png", job.preview));
+  }
+  guard.add_output(job.preview, "the preview");
+  if (a.picture().empty() || b.picture().empty()) {
+    throw UsageError(fmt::format(
+        "{}: --preview needs the picture of these features; keep it beside them, as a.jpg for "
+        "a.jpg.txt, or match the pictures",
+        a.picture().empty() ? job.a : job.b));
+  }
+}
+
+struct Found {
+  std::vector<Match> matches;
+  double upload_ms = 0, compute_ms = 0;
+};
+
+void require_room(Index features, const MemoryPool& memory) {
+  constexpr Index bytes_per_feature = descriptor_length + 32, mebibyte = 1 << 20;
+  if (features * bytes_per_feature <= memory.limit()) return;
+  throw Error(fmt::format("matching {} features needs {}M; give that --memory, or fewer features",
+                          features, ceil_div(features * bytes_per_feature, mebibyte)));
+}
+
+Found find_matches(const MatchJob& job, const Features& a, const Features& b, Backend& backend) {
+  require_room(std::ssize(a.descriptors) + std::ssize(b.descriptors), backend.memory());
+  const Stopwatch watch;
+  const Buffer of_a = backend.to_back_end(a.descriptors), of_b = backend.to_back_end(b.descriptors);
+  Found found{.upload_ms = watch.ms()};
+  const auto run = [&] {
+    found.matches =
+        match_descriptors({as<Descriptor>(of_a), a.descriptors.size()},
+                          {as<Descriptor>(of_b), b.descriptors.size()}, job.match, backend);
+  };
+  // A cold run's time is mostly the loading of kernels.
+  if (job.repeat > 0 || job.machine.verify) run();
+  found.compute_ms = median(backend.time_runs(std::max(job.repeat, 1), run));
+  return found;
+}
+
+Verification compare(const Found& cpu, const Found& cuda) {
+  std::vector<Match> unshared;
+  std::ranges::set_symmetric_difference(cpu.matches, cuda.matches, std::back_inserter(unshared));
+  return {cpu.compute_ms, cuda.compute_ms, static_cast<double>(unshared.size()), 0,
+          "pairs that differ"};
+}
+
+std::string table_of(const std::vector<Match>& matches, const Features& a, const Features& b) {
+  std::string text = "index_a,index_b,x_a,y_a,x_b,y_b,distance\n";
+  for (const Match& match : matches) {
+    const Keypoint &from = a.keypoints[match.a], &to = b.keypoints[match.b];
+    fmt::format_to(std::back_inserter(text), FMT_COMPILE("{},{},{},{},{},{},{}\n"), match.a,
+                   match.b, from.x, from.y, to.x, to.y, match.distance);
+  }
+  return text;
+}
+
+// Prints last, since a reader such as `head` may end the process.
+void commit_with_table(const std::string& text, const std::string& output, StagedFiles& files) {
+  if (output != standard_output) files.stage_text(output, text);
+  files.commit();
+  if (output != standard_output) return;
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    throw write_failure(errno);
+  }
+}
+
+void match_pair(const MatchJob& job, MatchInput& first, MatchInput& second,
+                const BackendChoice& backends, JobResult& result) {
+  Backend& backend = *backends.main;
+  const Stopwatch reading;
+  const Features& a =
+      first.features(backend, [&](const std::string& text) { result.warnings.push_back(text); });
+  const Features& b = second.features(backend, [&](const std::string& text) {
+    result.warnings.push_back(fmt::format("against {}: {}", job.b, text));
+  });
+  result.ms.read += reading.ms();
+
+  const Found found = find_matches(job, a, b, backend);
+  result.ms.upload = found.upload_ms;
+  result.ms.compute = found.compute_ms;
+  result.results = {{"matches", std::ssize(found.matches)},
+                    {"features_a", std::ssize(a.keypoints)},
+                    {"features_b", std::ssize(b.keypoints)}};
+  if (backends.other) {
+    const Found again = find_matches(job, a, b, *backends.other);
+    result.verification =
+        backend.computes_in_host_memory() ? compare(found, again) : compare(again, found);
+    if (!result.verification->agrees()) {
+      throw Error("the back ends find different pairs; use --backend cpu and report this");
+    }
+  }
+
+  const Stopwatch writing;
+  StagedFiles files;
+  if (!job.preview.empty()) {
+    std::vector<std::pair<Keypoint, Keypoint>> pairs;
+    pairs.reserve(found.matches.size());
+    for (const Match& match : found.matches) {
+      pairs.emplace_back(a.keypoints[match.a], b.keypoints[match.b]);
+    }
+    MemoryPool& host = backend.host_memory();
+    blaming(job.preview, [&] {
+      draw_matches(first.thumbnail(host), second.thumbnail(host), pairs).write(job.preview, files);
+    });
+  }
+  blaming(job.output, [&] { commit_with_table(table_of(found.matches, a, b), job.output, files); });
+  result.ms.write = writing.ms();
+  result.outputs.push_back(job.output);
+  if (!job.preview.empty()) result.outputs.push_back(job.preview);
+}
+
+}  // namespace
+
+Report run_match(const MatchJob& job, const GpuAccess& gpu, BatchObserver& observer) {
+  const Stopwatch wall;
+  MatchInput a(job.a), b(job.b);
+  check_paths(job, a, b);
+  JobResult result{.input = job.a};
+  const BackendChoice backends = choose_backend(job.machine, gpu, [&](Backend& cpu) {
+    const Stopwatch reading;
+    const auto of_a = a.estimate(cpu), of_b = b.estimate(cpu);
+    result.ms.read = reading.ms();
+    return of_a.extraction_ms + of_b.extraction_ms +
+           job.match.estimated_ms(of_a.features, of_b.features) * (job.repeat + 1);
+  });
+  if (!job.report.empty()) blaming(job.report, [&] { StagedFiles().stage(job.report); });
+
+  observer.started(1, 0, backends);
+  try {
+    blaming(job.a, [&] { match_pair(job, a, b, backends, result); });
+  } catch (const FileError& error) {
+    result.error = error.what();
+  }
+  observer.finished(result);
+
+  Report report{.command = job.command,
+                .parameters = job.match.parameters(),
+                .backend = backends.main->name(),
+                .devices = {backends.main->device_name()},
+                .wall_s = wall.seconds(),
+                .memory_bytes = backends.main->memory().most_held(),
+                .items = {result}};
+  report.parameters.emplace_back("repeat", Index{job.repeat});
+  if (!job.report.empty()) blaming(job.report, [&] { write_report(report, job.report); });
+  return report;
+}
+
+}  // namespace gpuimg
