@@ -94,7 +94,7 @@ def test_too_few_features_give_an_empty_table(gpuimg, sets, inputs, count):
 
 @pytest.mark.usefixtures("pictures")
 def test_pictures_match_where_they_overlap(gpuimg, backend):
-    done = gpuimg(f"match a.png b.png --preview p.png", backend)
+    done = gpuimg("match a.png b.png --preview p.png", backend)
     pairs = read_pairs(done.stdout)
     errors = np.abs(pairs[:, 2:4] - pairs[:, 4:6] - (24, 16)).max(axis=1)
     assert len(pairs) > 100
