@@ -53,14 +53,15 @@ Action define_compare(Options& options) {
   auto machine = std::make_shared<MachineOptions>();
   auto recursive = std::make_shared<bool>();
   Tolerance& tolerance = regression->compare.tolerance;
-  options.text("A", "", regression->a, "An image, a point table or a folder").required();
+  options.text("A", "", regression->a, "An image, a point table, a feature file or a folder")
+      .required();
   options.text("B", "", regression->b, "The reference, of the same kind").required();
   options.number("--atol", tolerance.atol, "Values agree when |a - b| <= atol + rtol * |b|");
   options.number("--rtol", tolerance.rtol, "See --atol");
   options.parsed(
       "--distance", "D|X,Y,Z",
       [regression](const std::string& text) { regression->distance = parse_distance(text); },
-      "Match points one to one within this many voxels, and ignore their scores");
+      "Match points or features one to one within this many voxels; ignore scores");
   options.text("--diff", "PATH", regression->diff,
                "Write |a - b|: scaled in a .png, as it is in a .tif; a folder for folders");
   options.text("--junit", "FILE", regression->junit, "Write the verdicts as JUnit XML");

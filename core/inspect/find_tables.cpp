@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/io/features/feature_files.hpp"
 #include "core/io/point_table.hpp"
 #include "core/io/point_table_read.hpp"
 
@@ -24,7 +25,7 @@ std::vector<InputFile> find_tables(const fs::path& folder) {
       enclosing.resize(entry.depth() + 1);
       enclosing.push_back(fs::canonical(path, dangling));
       if (std::ranges::count(enclosing, enclosing.back()) > 1) entry.disable_recursion_pending();
-    } else if (is_table_format(path) && holds_point_table(path)) {
+    } else if ((is_table_format(path) && holds_point_table(path)) || holds_features(path)) {
       tables.push_back({path, path.lexically_relative(folder).parent_path().string()});
     }
   }

@@ -7,7 +7,8 @@
 
 namespace gpuimg {
 
-// The .csv point tables in a tree, without hidden ones. A folder that cannot be listed is skipped.
+// The .csv point tables and the feature files in a tree, without hidden ones. A folder that cannot
+// be listed is skipped.
 std::vector<InputFile> find_tables(const std::filesystem::path& folder);
 
 }  // namespace gpuimg

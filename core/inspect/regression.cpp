@@ -4,9 +4,11 @@
 
 #include <map>
 
+#include "core/inspect/compare_features.hpp"
 #include "core/inspect/compare_points.hpp"
 #include "core/inspect/find_tables.hpp"
 #include "core/inspect/junit.hpp"
+#include "core/io/features/feature_files.hpp"
 #include "core/io/point_table_read.hpp"
 #include "core/pipeline/blame.hpp"
 #include "core/pipeline/find_inputs.hpp"
@@ -17,11 +19,20 @@ namespace gpuimg {
 namespace fs = std::filesystem;
 namespace {
 
+// Point tables and features share .csv and .txt.
+bool is_image(const fs::path& path) {
+  return !is_readable_table_format(path) && !is_feature_format(path);
+}
+
+bool is_features(const fs::path& path) {
+  return is_readable_table_format(path) ? holds_features(path) : is_feature_format(path);
+}
+
 struct Pair {
   InputFile a, b;  // One path is empty where only the other folder has the file.
   std::string diff;
 
-  bool is_of_tables() const { return is_readable_table_format(a.path); }
+  bool is_of_images() const { return is_image(a.path); }
 };
 
 struct Pairing {
@@ -42,14 +53,14 @@ FoundInputs find_comparable(const std::string& folder, const std::string& diff) 
 
 Pair pair_files(const RegressionOptions& options) {
   Pair pair{{options.a}, {options.b}};
-  if (pair.is_of_tables() != is_readable_table_format(options.b)) {
-    throw UsageError("a point table cannot be compared with an image; give two of a kind");
+  if (pair.is_of_images() != is_image(options.b)) {
+    throw UsageError("points or features cannot be compared with an image; give two of a kind");
   }
-  if (pair.is_of_tables() && !options.diff.empty()) {
-    throw UsageError("--diff is for images; leave it out for point tables");
+  if (!pair.is_of_images() && !options.diff.empty()) {
+    throw UsageError("--diff is for images; leave it out for point tables and features");
   }
-  if (!pair.is_of_tables() && options.distance) {
-    throw UsageError("--distance is for point tables; give two .csv files, or --atol for images");
+  if (pair.is_of_images() && options.distance) {
+    throw UsageError("--distance is for point tables and features; give --atol for images");
   }
   return pair;
 }
@@ -83,7 +94,7 @@ void place_outputs(const RegressionOptions& options, bool folders, Pairing& pair
   if (options.diff.empty()) return;
   const PathPattern pattern(options.diff, ".png", folders);
   for (auto& [name, pair] : pairing.pairs) {
-    if (pair.a.path.empty() || pair.b.path.empty() || pair.is_of_tables()) continue;
+    if (pair.a.path.empty() || pair.b.path.empty() || !pair.is_of_images()) continue;
     // The whole name, since a folder may hold both a.tif and a.npy.
     pair.diff = pattern.path_for(
         pattern.is_folder() ? InputFile{pair.a.path + ".png", pair.a.folder} : pair.a);
@@ -94,17 +105,21 @@ void place_outputs(const RegressionOptions& options, bool folders, Pairing& pair
   }
 }
 
+Comparison compare_pair(const Pair& pair, const RegressionOptions& options, bool folders,
+                        const Warn& warn) {
+  const std::string &a = pair.a.path, &b = pair.b.path;
+  if (pair.is_of_images()) return compare_images(a, b, options.compare, pair.diff, folders, warn);
+  if (is_features(a) || is_features(b)) return compare_features(a, b, options.distance);
+  return compare_points(a, b, options.distance, options.compare.tolerance, warn);
+}
+
 Case judge(const std::string& name, const Pair& pair, const RegressionOptions& options,
            bool folders, const Warn& warn) {
   if (pair.b.path.empty()) return {name, Verdict::missing, "missing from " + options.b};
   if (pair.a.path.empty()) return {name, Verdict::extra, "extra in " + options.b};
   const Stopwatch watch;
   try {
-    const auto [agree, summary] =
-        pair.is_of_tables()
-            ? compare_points(pair.a.path, pair.b.path, options.distance, options.compare.tolerance,
-                             warn)
-            : compare_images(pair.a.path, pair.b.path, options.compare, pair.diff, folders, warn);
+    const auto [agree, summary] = compare_pair(pair, options, folders, warn);
     return {name, agree ? Verdict::agree : Verdict::differ, summary, watch.seconds()};
   } catch (const FileError& error) {
     return {name, Verdict::unreadable, error.what(), watch.seconds()};

@@ -15,9 +15,10 @@ set_target_properties(gpuimg_pictures PROPERTIES OUTPUT_NAME gpuimg-pictures)
 target_link_libraries(gpuimg_pictures PRIVATE gpuimg_io_base PkgConfig::OpenImageIO ZLIB::ZLIB)
 
 add_library(gpuimg_io STATIC
-  formats.cpp image_io.cpp npy.cpp pictures.cpp pnm.cpp raw_array.cpp
+  formats.cpp image_io.cpp npy.cpp npy_header.cpp pictures.cpp pnm.cpp raw_array.cpp
   deflate.cpp inflate.cpp scratch_file.cpp slices_read.cpp slices_write.cpp
   csv.cpp point_columns.cpp point_table.cpp point_table_read.cpp)
+add_subdirectory(features)
 add_subdirectory(nifti)
 add_subdirectory(tiff)
 add_subdirectory(volumes)

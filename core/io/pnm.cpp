@@ -141,8 +141,11 @@ std::unique_ptr<Reader> open_pnm(const ReadRequest& request) {
     big_endian = scanner.number<double>() > 0;
   } else if (is_one_of("14")) {
     info.metadata[metadata_key::min_is_white] = "1";
-  } else if (scanner.number<std::uint16_t>() > 255) {
-    info.type = PixelType::u16;
+    info.white = 1;
+  } else {
+    const int most = scanner.number<std::uint16_t>();
+    if (most > 255) info.type = PixelType::u16;
+    if (most != 0 && most != 255 && most != 65535) info.white = most;
   }
   check_limits(info);
   if (is_one_of("1234")) {

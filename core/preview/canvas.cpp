@@ -16,6 +16,15 @@ void Canvas::fill(Range x, Range y, Colour colour) {
   }
 }
 
+void Canvas::line(Index from_x, Index from_y, Index to_x, Index to_y, Colour colour) {
+  const Index steps = std::max({std::abs(to_x - from_x), std::abs(to_y - from_y), Index{1}});
+  for (Index step = 0; step <= steps; ++step) {
+    const double share = static_cast<double>(step) / static_cast<double>(steps);
+    set(std::lround(std::lerp(from_x, to_x, share)), std::lround(std::lerp(from_y, to_y, share)),
+        colour);
+  }
+}
+
 void Canvas::ring(Index x, Index y, Index radius_x, Index radius_y, Colour colour) {
   for (Index j = -radius_y; j <= radius_y; ++j) {
     // How many pixels from the middle of row j on lie inside the ellipse, grown by `margin`.

@@ -15,16 +15,17 @@ bool shows_colour(const ImageInfo& image, Range channels) {
 
 }  // namespace
 
-Thumbnail::Thumbnail(const ImageInfo& image, Range channels, Look look)
+Thumbnail::Thumbnail(const ImageInfo& image, Range channels, Look look, Index side)
     : extent_(image.extent),
       channels_{channels.begin, channels.begin + (shows_colour(image, channels) ? 3 : 1)},
       look_(look),
       type_(image.type),
       is_photo_(look == Look::picture && shows_colour(image, channels) &&
                 image.type == PixelType::u8),
-      shrink_(ceil_div(std::max(extent_.x, extent_.y), longest_side)),
+      shrink_(ceil_div(std::max(extent_.x, extent_.y), side)),
       width_(ceil_div(extent_.x, shrink_)),
       height_(ceil_div(extent_.y, shrink_)),
+      zoom_(side / std::max(width_, height_)),
       sums_(width_ * height_ * channels_.size()),
       counts_(sums_.size()),
       peak_places_(look == Look::spectrum ? sums_.size() : 0),
@@ -106,8 +107,7 @@ std::vector<Offset> Thumbnail::spikes(DisplayRange range) const {
 }
 
 Canvas Thumbnail::draw(DisplayRange range) const {
-  const Index zoom = longest_side / std::max(width_, height_);
-  Canvas canvas(width_ * zoom, height_ * zoom);
+  Canvas canvas(width_ * zoom_, height_ * zoom_);
   for (Index y = 0; y < height_; ++y) {
     for (Index x = 0; x < width_; ++x) {
       Colour colour{};
@@ -115,12 +115,11 @@ Canvas Thumbnail::draw(DisplayRange range) const {
         const Index cell = (y * width_ + x) * channels_.size() + c % channels_.size();
         colour[c] = counts_[cell] == 0 ? Canvas::not_a_number[c] : range.level_of(mean(cell));
       }
-      canvas.fill({x * zoom, (x + 1) * zoom}, {y * zoom, (y + 1) * zoom}, colour);
+      canvas.fill({x * zoom_, (x + 1) * zoom_}, {y * zoom_, (y + 1) * zoom_}, colour);
     }
   }
   if (look_ == Look::picture) return canvas;
-  const double scale = static_cast<double>(zoom) / static_cast<double>(shrink_);
-  return with_frequency_axes(canvas, extent_, scale,
+  return with_frequency_axes(canvas, extent_, scale(),
                              look_ == Look::spectrum ? spikes(range) : std::vector<Offset>{});
 }
 

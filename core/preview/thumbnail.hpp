@@ -15,13 +15,16 @@ class Thumbnail {
   static constexpr Index longest_side = 640;
 
   // Shows colour where `channels` is a colour picture's, and else the first of them.
-  Thumbnail(const ImageInfo& image, Range channels, Look look = Look::picture);
+  Thumbnail(const ImageInfo& image, Range channels, Look look = Look::picture,
+            Index side = longest_side);
 
   void add(const Slab& slab, const Pixels& pixels);
 
   Index plane() const { return extent_.z / 2; }
   bool is_of_volume() const { return extent_.z > 1; }
   Look look() const { return look_; }
+  // Pixels that draw() gives to one of the image's.
+  double scale() const { return static_cast<double>(zoom_) / static_cast<double>(shrink_); }
   DisplayRange range() const;
   Canvas draw(DisplayRange range) const;
 
@@ -34,7 +37,7 @@ class Thumbnail {
   Look look_;
   PixelType type_;
   bool is_photo_;  // 8-bit colour, which shows as it is.
-  Index shrink_, width_, height_;
+  Index shrink_, width_, height_, zoom_;
   std::vector<double> sums_;  // Of the finite values, by cell and channel.
   std::vector<Index> counts_;
   std::vector<Offset> peak_places_;  // Of a spectrum, by cell and channel.

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/image/host_memory.hpp"
+#include "core/io/bit_depth.hpp"
 #include "core/io/header_text.hpp"
 #include "core/io/pictures/module.hpp"
 #include "core/io/pictures/png_chunks.hpp"
@@ -56,6 +57,7 @@ class PictureReader final : public Reader {
       info_.channel_names.clear();
     }
     stretched_bits_ = stretched_bits(*input_, *request.file);
+    set_bit_depth(info_, 8 * size_of(info_.type) - stretched_bits_);
     if (plugin_ == "webp" && info_.colour == ColourModel::rgba && OIIO_VERSION_MAJOR < 3) {
       request.warn("this OpenImageIO multiplies WebP's colours by alpha; PNG keeps them exactly");
     }

@@ -1,4 +1,5 @@
 #include "core/io/tiff/ome_read.hpp"
+#include "core/io/bit_depth.hpp"
 
 #include <fmt/core.h>
 
@@ -166,6 +167,7 @@ class PlaneCollector {
     if (planes > max_pages) throw too_many_pages();
     stack_.pages.resize(planes);
     stack_.info.geometry = image_.geometry;
+    set_bit_depth(stack_.info, image_.significant_bits);
     const auto& names = image_.channel_names;
     if (std::ssize(names) == stack_.info.channels &&
         std::ranges::count(names, "") < std::ssize(names)) {

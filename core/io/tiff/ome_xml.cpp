@@ -98,6 +98,7 @@ OmeImage read_image(pugi::xml_node pixels) {
                   whole_number(pixels, "SizeZ", 1, 1)};
   image.channels = whole_number(pixels, "SizeC", 1, 1);
   image.frames = whole_number(pixels, "SizeT", 1, 1);
+  image.significant_bits = pixels.attribute("SignificantBits").as_int();
   for (const pugi::xml_node channel : children(pixels, "Channel")) {
     image.channel_names.emplace_back(channel.attribute("Name").value());
   }

@@ -20,6 +20,7 @@ struct OmeImage {
   std::string order;  // As "XYZCT".
   Extent extent;
   Index channels = 1, frames = 1;  // Each sample of RGB counts as a channel.
+  Index significant_bits = 0;      // 0 where the file does not say.
   std::vector<std::string> channel_names;
   Geometry geometry;
   std::vector<OmeRun> runs;

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "core/error.hpp"
+#include "core/io/bit_depth.hpp"
 #include "core/io/limits.hpp"
 #include "core/io/tiff/tags.hpp"
 
@@ -50,6 +52,15 @@ ColourModel colour_model(const TiffHandle& tiff, const PageFormat& format) {
   }
   const bool is_grey = format.photometric <= PHOTOMETRIC_MINISBLACK;
   return is_grey && format.samples == 2 && has_alpha ? ColourModel::grey_alpha : ColourModel::none;
+}
+
+// MaxSampleValue counts only where it reads as a camera's depth, such as 4095. Other writers put
+// the brightest pixel there, or leave 255 in a 16-bit file.
+int bits_in_use(const TiffHandle& tiff, const PageFormat& format) {
+  const unsigned most = tiff.find<std::uint16_t>(TIFFTAG_MAXSAMPLEVALUE).value_or(0);
+  const bool is_depth =
+      most > 255 && std::has_single_bit(most + 1) && format.sample_format == SAMPLEFORMAT_UINT;
+  return is_depth ? std::min(format.bits, std::popcount(most)) : format.bits;
 }
 
 }  // namespace
@@ -150,6 +161,8 @@ ImageInfo page_info(const TiffHandle& tiff) {
     info.channels = 3;
     info.type = PixelType::u8;
     info.colour = ColourModel::rgb;
+  } else {
+    set_bit_depth(info, bits_in_use(tiff, format));
   }
   read_carried_tags(tiff, info);
   return info;
