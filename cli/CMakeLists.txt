@@ -14,7 +14,9 @@ add_library(gpuimg_cli STATIC
   lmax.cpp
   log.cpp
   mask_source.cpp
+  match.cpp
   options.cpp
   progress.cpp
-  shared_options.cpp)
+  shared_options.cpp
+  sift.cpp)
 target_link_libraries(gpuimg_cli PUBLIC gpuimg_core PRIVATE CLI11::CLI11 spdlog::spdlog)

@@ -14,6 +14,24 @@ namespace {
 constexpr std::array<std::string_view, 3> backend_names{"auto", "cuda", "cpu"};
 constexpr std::array<std::string_view, 2> point_style_names{"plain", "napari"};
 
+struct ProductHelp {
+  std::string_view file, format;
+};
+constexpr std::array<ProductHelp, 3> product_help{
+    {{"A file", "the input's"},
+     {"A .csv table, - to print it, an image file", "csv"},
+     {"A .txt (COLMAP), .key, .npz or .csv file", "txt, as a.jpg.txt"}}};
+
+// "12 points to ", or nothing for an image.
+std::string amount_in(const JobResult& item) {
+  for (const auto& [name, value] : item.results) {
+    if (name == "points") return count_of(std::get<Index>(value), "point") + " to ";
+    if (name == "features") return count_of(std::get<Index>(value), "feature") + " to ";
+    if (name == "matches") return count_of(std::get<Index>(value), "pair") + " to ";
+  }
+  return "";
+}
+
 class Messages final : public BatchObserver {
  public:
   explicit Messages(std::FILE* verdicts) : verdicts_(verdicts) {}
@@ -62,11 +80,7 @@ class Messages final : public BatchObserver {
       log_info(fmt::format("{} done, {} failed, in {:.2f} s", done, failed, report.wall_s));
     } else if (done == 1) {
       const JobResult& item = report.items.front();
-      const auto count = std::ranges::find(item.results, "points", &Facts::value_type::first);
-      const std::string what = count == item.results.end()
-                                   ? ""
-                                   : count_of(std::get<Index>(count->second), "point") + " to ";
-      log_info(fmt::format("wrote {}{} in {:.2f} s (compute {:.3f} ms) on {}", what,
+      log_info(fmt::format("wrote {}{} in {:.2f} s (compute {:.3f} ms) on {}", amount_in(item),
                            item.outputs.front(), report.wall_s, item.ms.compute, where_));
     }
   }
@@ -79,46 +93,58 @@ class Messages final : public BatchObserver {
 
 void add_batch_options(Options& options, BatchOptions& batch, bool has_operation) {
   JobOptions& job = batch.job;
-  MachineOptions& machine = batch.machine;
-  const bool finds_points = batch.product == Product::points;
+  const ProductHelp& help = product_help.at(static_cast<int>(batch.product));
   options.group("Input and output");
   options.positionals("INPUT", batch.inputs, "Files or folders").required();
   options
       .text("-o,--output", "PATH", batch.output,
-            std::string(finds_points ? "A .csv table, - to print it, an image file" : "A file") +
+            std::string(help.file) +
                 ", a folder (end it with /), or a pattern with {stem}, {name} or {dir}")
       .required();
   options.flag("-r,--recursive", batch.recursive, "Descend into subfolders");
   options.text("--format", "EXT", batch.format,
-               fmt::format("Format in an output folder (default: {})",
-                           finds_points ? "csv" : "the input's"));
-  if (finds_points) {
+               fmt::format("Format in an output folder (default: {})", help.format));
+  if (batch.product == Product::points) {
     options.choice("--points", job.point_style, point_style_names, "The table's columns");
   }
-  options.choice("--type", job.type, pixel_type_names,
-                 "Output type; rounds and clamps, never rescales (default: the input's)");
-  options.integer("--quality", job.write.quality, 1, 100, "JPEG quality");
-  options.flag("--compress", job.write.compress, "Deflate TIFF, NRRD and MetaImage outputs");
+  if (batch.product != Product::features) {
+    options.choice("--type", job.type, pixel_type_names,
+                   "Output type; rounds and clamps, never rescales (default: the input's)");
+    options.integer("--quality", job.write.quality, 1, 100, "JPEG quality");
+    options.flag("--compress", job.write.compress, "Deflate TIFF, NRRD and MetaImage outputs");
+  }
   options.text("--channel", "N|NAME", job.channel, "Work on one channel, such as 1 or green");
   options.flag("--per-plane", job.per_plane, "Treat each z plane as its own 2-D image");
   options.text("--preview", "FILE.png", batch.preview, "A picture of input and result");
   options.text("--report", "FILE", batch.report, "Timing report, .json or .csv");
   add_read_options(options, job.read);
 
+  add_machine_options(options, batch.machine, has_operation ? &job.repeat : nullptr);
+}
+
+}  // namespace
+
+void add_machine_options(Options& options, MachineOptions& machine, int* repeat) {
   options.group("Machine");
   options.choice("--backend", machine.backend, backend_names,
                  "auto takes the GPU unless there is none or the job is tiny");
   options.integer("--device", machine.device, 0, 1023, "Which GPU");
   options.integer("--threads", machine.threads, 1, 4096, "CPU threads (default: every core)");
   add_memory_option(options, machine.memory);
-  if (has_operation) {
-    options.integer("--repeat", job.repeat, 1, 10'000, "Report the median of N warm runs");
+  if (repeat != nullptr) {
+    options.integer("--repeat", *repeat, 1, 10'000, "Report the median of N warm runs");
     options.flag("--verify", machine.verify, "Run both back ends and compare times and results");
   }
   add_verbosity_options(options);
 }
 
-}  // namespace
+ExitStatus run_with_messages(const std::string& output,
+                             const std::function<Report(BatchObserver&)>& run) {
+  Messages messages(output == standard_output ? stderr : stdout);
+  const Report report = run(messages);
+  messages.summarise(report);
+  return report.failed() > 0 ? ExitStatus::failed : ExitStatus::done;
+}
 
 Action define_batch(Options& options, OperationFactory factory, Product product) {
   auto batch = std::make_shared<BatchOptions>();  // Shared: parsing happens after we return.
@@ -127,10 +153,9 @@ Action define_batch(Options& options, OperationFactory factory, Product product)
   return [batch, factory = std::move(factory)](const Invocation& invocation) {
     batch->command = invocation.arguments;
     const auto operation = factory ? factory(*batch) : nullptr;
-    Messages messages(batch->output == standard_output ? stderr : stdout);
-    const Report report = run_batch(*batch, operation.get(), invocation.gpu, messages);
-    messages.summarise(report);
-    return report.failed() > 0 ? ExitStatus::failed : ExitStatus::done;
+    return run_with_messages(batch->output, [&](BatchObserver& observer) {
+      return run_batch(*batch, operation.get(), invocation.gpu, observer);
+    });
   };
 }
 

@@ -24,5 +24,7 @@ Action define_fft_filter(Options& options);
 Action define_info(Options& options);
 Action define_ivote3(Options& options);
 Action define_lmax(Options& options);
+Action define_match(Options& options);
+Action define_sift(Options& options);
 
 }  // namespace gpuimg

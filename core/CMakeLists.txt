@@ -4,6 +4,7 @@ add_subdirectory(ops)
 add_subdirectory(cpu)
 
 add_library(gpuimg_core STATIC
+  inspect/compare_features.cpp
   inspect/compare_images.cpp
   inspect/compare_points.cpp
   inspect/difference_image.cpp
@@ -15,12 +16,15 @@ add_library(gpuimg_core STATIC
   pipeline/backend_choice.cpp
   pipeline/batch.cpp
   pipeline/channels.cpp
+  pipeline/feature_job.cpp
   pipeline/find_inputs.cpp
   pipeline/image_job.cpp
   pipeline/input_frame.cpp
   pipeline/job.cpp
   pipeline/job_context.cpp
   pipeline/job_output.cpp
+  pipeline/mask_input.cpp
+  pipeline/match_job.cpp
   pipeline/output_guard.cpp
   pipeline/output_type.cpp
   pipeline/path_pattern.cpp
@@ -32,8 +36,10 @@ add_library(gpuimg_core STATIC
   pipeline/slab_plan.cpp
   pipeline/slab_worker.cpp
   pipeline/verifier.cpp
+  pipeline/work_list.cpp
   preview/canvas.cpp
   preview/display_range.cpp
+  preview/feature_pictures.cpp
   preview/frequency_axes.cpp
   preview/preview.cpp
   preview/projections.cpp

@@ -11,7 +11,9 @@ add_library(gpuimg_cuda STATIC
   fft_plans.cu
   fourier_columns.cu
   fourier_rows.cu
+  match.cu
   peaks.cu
+  sift.cu
   sort.cu
   votes.cu
   voxelwise.cu)

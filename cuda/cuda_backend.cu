@@ -3,7 +3,9 @@
 #include "core/error.hpp"
 #include "cuda/correlate.cuh"
 #include "cuda/fourier.cuh"
+#include "cuda/match.cuh"
 #include "cuda/peaks.cuh"
+#include "cuda/sift.cuh"
 #include "cuda/sort.cuh"
 #include "cuda/votes.cuh"
 #include "cuda/voxelwise.cuh"
@@ -11,14 +13,6 @@
 namespace gpuimg {
 namespace cuda {
 namespace {
-
-using Event = Owned<cudaEvent_t, cudaEventDestroy>;
-
-Event make_event() {
-  cudaEvent_t event = nullptr;
-  GPUIMG_CUDA_CHECK(cudaEventCreate(&event));
-  return Event(event);
-}
 
 class CudaBackend final : public Backend {
  public:
@@ -53,7 +47,7 @@ class CudaBackend final : public Backend {
 
   void wait() override { device_.wait(); }
   std::vector<double> time_runs(int runs, const std::function<void()>& work) override {
-    while (std::ssize(events_) <= runs) events_.push_back(make_event());
+    while (std::ssize(events_) <= runs) events_.push_back(make_event(cudaEventDefault));
     for (int i = 0; i <= runs; ++i) {
       GPUIMG_CUDA_CHECK(cudaEventRecord(events_[i].get(), device_.stream()));
       if (i < runs) work();
@@ -72,6 +66,8 @@ class CudaBackend final : public Backend {
   FourierPrimitives& fourier() override { return fourier_; }
   PeakPrimitives& peaks() override { return peaks_; }
   VotePrimitives& votes() override { return votes_; }
+  SiftPrimitives& sift() override { return sift_; }
+  MatchPrimitives& matching() override { return matching_; }
 
  private:
   Device device_;
@@ -82,6 +78,8 @@ class CudaBackend final : public Backend {
   CudaFourier fourier_{device_, plans_};
   CudaPeaks peaks_{device_};
   CudaVotes votes_{device_};
+  DeviceSift sift_{device_};
+  CudaMatch matching_{device_};
 };
 
 }  // namespace

@@ -33,7 +33,19 @@ std::byte* allocate(Index bytes) {
   return static_cast<std::byte*>(data);
 }
 
+Stream make_stream(int priority) {
+  cudaStream_t stream = nullptr;
+  GPUIMG_CUDA_CHECK(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, priority));
+  return Stream(stream);
+}
+
 }  // namespace
+
+Event make_event(unsigned flags) {
+  cudaEvent_t event = nullptr;
+  GPUIMG_CUDA_CHECK(cudaEventCreateWithFlags(&event, flags));
+  return Event(event);
+}
 
 void check(cudaError_t status, const char* call) {
   if (status == cudaSuccess) return;
@@ -47,10 +59,10 @@ void check(cudaError_t status, const char* call) {
 
 Device::Device(int index, Index memory_limit)
     : properties_(select(index)),
+      stream_(make_stream(-1)),
+      current_(stream_.get()),
+      fork_(make_event(cudaEventDisableTiming)),
       memory_(usable_memory(memory_limit), allocate, [](std::byte* data) { cudaFree(data); }) {
-  cudaStream_t stream = nullptr;
-  GPUIMG_CUDA_CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-  stream_.reset(stream);
   int* flag = nullptr;
   GPUIMG_CUDA_CHECK(cudaHostAlloc(&flag, sizeof(int), cudaHostAllocMapped));
   flag_.reset(flag);
@@ -60,6 +72,30 @@ Device::Device(int index, Index memory_limit)
 }
 
 void Device::wait() const { GPUIMG_CUDA_CHECK(cudaStreamSynchronize(stream())); }
+
+void Device::aside(const std::function<void()>& work) {
+  Stream& side = side_streams_[asides_++ % side_streams_.size()];
+  if (!side) side = make_stream(0);
+  GPUIMG_CUDA_CHECK(cudaEventRecord(fork_.get(), stream_.get()));
+  GPUIMG_CUDA_CHECK(cudaStreamWaitEvent(side.get(), fork_.get()));
+  current_ = side.get();
+  try {
+    work();
+  } catch (...) {
+    current_ = stream_.get();
+    join();
+    throw;
+  }
+  current_ = stream_.get();
+}
+
+void Device::join() {
+  for (std::size_t i = 0; i < std::min(asides_, side_streams_.size()); ++i) {
+    GPUIMG_CUDA_CHECK(cudaEventRecord(fork_.get(), side_streams_[i].get()));
+    GPUIMG_CUDA_CHECK(cudaStreamWaitEvent(stream_.get(), fork_.get()));
+  }
+  asides_ = 0;
+}
 
 // Small copies are quickest through pinned memory.
 void Device::download(const void* source, void* host, Index bytes) const {

@@ -2,6 +2,8 @@
 
 #include <cuda_runtime.h>
 
+#include <array>
+#include <functional>
 #include <memory>
 #include <type_traits>
 #include <vector>
@@ -28,16 +30,26 @@ struct Destroyer {
 template <class Handle, auto Destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
 
-// One GPU with one stream. All work goes through that stream, so a pooled buffer may be given back
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
+
+Event make_event(unsigned flags);
+
+// One GPU with one main stream. Work goes through that stream, so a pooled buffer may be given back
 // while its kernels are still queued: the next user's come after them.
 class Device {
  public:
   Device(int index, Index memory_limit);
 
   const cudaDeviceProp& properties() const { return properties_; }
-  cudaStream_t stream() const { return stream_.get(); }
+  cudaStream_t stream() const { return current_; }
   MemoryPool& memory() { return memory_; }
   void wait() const;
+
+  // Sends what `work` launches to a stream of lower priority, after all main work so far. The main
+  // stream waits for those streams at join(), and no buffer that they use may be freed before.
+  void aside(const std::function<void()>& work);
+  void join();
 
   template <class... Parameters, class... Arguments>
   void launch(void (*kernel)(Parameters...), Index blocks, int threads, std::size_t shared_bytes,
@@ -75,7 +87,11 @@ class Device {
   static unsigned grid_of(Index blocks);
 
   cudaDeviceProp properties_;
-  Owned<cudaStream_t, cudaStreamDestroy> stream_;
+  Stream stream_;
+  cudaStream_t current_;
+  std::array<Stream, 4> side_streams_;
+  std::size_t asides_ = 0;  // Since the last join().
+  Event fork_;
   Owned<int*, cudaFreeHost> flag_;
   Owned<void*, cudaFreeHost> staging_;
   MemoryPool memory_;

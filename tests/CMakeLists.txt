@@ -9,6 +9,7 @@ add_executable(gpuimg_tests
   kernel_text_test.cpp
   lmax_test.cpp
   main.cpp
+  match_test.cpp
   memory_test.cpp
   support.cpp)
 target_link_libraries(gpuimg_tests PRIVATE gpuimg_core gpuimg_gpu_access Catch2::Catch2)

@@ -9,8 +9,10 @@ add_library(gpuimg_cpu STATIC
   fftw.cpp
   fourier.cpp
   line_filter.cpp
+  match.cpp
   peaks.cpp
   row_maxima.cpp
+  sift.cpp
   votes.cpp
   weighted_sum.cpp)
 # Lets clamps and comparisons vectorise. No result changes.

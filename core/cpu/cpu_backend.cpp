@@ -8,7 +8,9 @@
 #include "core/cpu/convert_pixels.hpp"
 #include "core/cpu/correlate.hpp"
 #include "core/cpu/fourier.hpp"
+#include "core/cpu/match.hpp"
 #include "core/cpu/peaks.hpp"
+#include "core/cpu/sift.hpp"
 #include "core/cpu/votes.hpp"
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
@@ -65,6 +67,8 @@ class CpuBackend final : public Backend {
   FourierPrimitives& fourier() override { return fourier_; }
   PeakPrimitives& peaks() override { return peaks_; }
   VotePrimitives& votes() override { return votes_; }
+  SiftPrimitives& sift() override { return sift_; }
+  MatchPrimitives& matching() override { return matching_; }
 
  private:
   MemoryPool memory_;
@@ -72,6 +76,8 @@ class CpuBackend final : public Backend {
   CpuFourier fourier_{memory_};
   CpuPeaks peaks_;
   CpuVotes votes_;
+  CpuSift sift_;
+  CpuMatch matching_;
 };
 
 }  // namespace

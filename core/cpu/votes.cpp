@@ -2,18 +2,12 @@
 
 #include <vector>
 
-#include "core/parallel.hpp"
+#include "core/cpu/for_each_voxel.hpp"
 
 namespace gpuimg {
-namespace {
-
-template <class Step>
-void apply_to_row(const Step& step, Index y, Index z) {
-  for (Index x = 0; x < step.extent().x; ++x) step(x, y, z);
-}
 
 // Across rows, the same sums in the same order are taken a row at a time, which vectorises.
-void apply_to_row(const Resample& step, Index y, Index z) {
+static void apply_to_row(const Resample& step, Index y, Index z) {
   if (step.axis == 0) return apply_to_row<Resample>(step, y, z);
   const Index width = step.extent().x;
   const float* source = step.source({0, y, z});
@@ -32,6 +26,8 @@ void apply_to_row(const Resample& step, Index y, Index z) {
   }
   if (spoilt != 0) apply_to_row<Resample>(step, y, z);
 }
+
+namespace {
 
 // Walks the cones of one round. Away from the borders a step is one distance in memory.
 class ConeWalk {
@@ -87,17 +83,7 @@ constexpr Index cone_cost = 16;  // For each node, in parallel_ranges' terms.
 }  // namespace
 
 void CpuVotes::apply(const VoxelStep& step) {
-  std::visit(
-      [](const auto& chosen) {
-        const Extent extent = chosen.extent();
-        parallel_ranges(extent.rows(), 4 * extent.x, [&](Range rows) {
-          const auto own = chosen;  // A copy, which no store can alias.
-          for (Index row = rows.begin; row < rows.end; ++row) {
-            apply_to_row(own, row % extent.y, row / extent.y);
-          }
-        });
-      },
-      step);
+  std::visit([](const auto& chosen) { for_each_voxel(chosen); }, step);
 }
 
 // Tiles of rows are twice the reach wide, so every second one along each axis can vote at once.

@@ -23,6 +23,7 @@ struct ImageInfo {
   Index frames = 1;
   PixelType type = PixelType::u8;
   std::optional<PixelType> stored_type;  // Where a slope turns the file's numbers into `type`.
+  std::optional<double> white;  // Where the file says that its values end below the type's.
   ColourModel colour = ColourModel::none;
   std::vector<std::string> channel_names;  // Empty, or one for each channel.
   Geometry geometry;

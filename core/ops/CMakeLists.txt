@@ -14,11 +14,15 @@ add_library(gpuimg_ops STATIC
   kernel_text.cpp
   lengths.cpp
   lmax.cpp
+  match.cpp
   named_kernels.cpp
   noise_meter.cpp
   peak_finder.cpp
   plateaus.cpp
+  pyramid.cpp
   resampler.cpp
+  sift.cpp
+  sift_extraction.cpp
   vote_calibration.cpp
   voter_store.cpp
   voting.cpp)

@@ -15,7 +15,9 @@ namespace gpuimg {
 
 class CorrelationPrimitives;
 class FourierPrimitives;
+class MatchPrimitives;
 class PeakPrimitives;
+class SiftPrimitives;
 class VotePrimitives;
 
 // Memory and hot loops, for operations that are written once. Calls take effect in order, but may
@@ -71,6 +73,8 @@ class Backend {
   virtual FourierPrimitives& fourier() = 0;
   virtual PeakPrimitives& peaks() = 0;
   virtual VotePrimitives& votes() = 0;
+  virtual SiftPrimitives& sift() = 0;
+  virtual MatchPrimitives& matching() = 0;
 };
 
 struct BackendOptions {

@@ -35,6 +35,9 @@ class Frame {
                        View<const float> values) = 0;
 };
 
+// The name of the side input.
+inline constexpr const char* mask_input = "mask";
+
 // One detector on one input on one back end.
 class Search {
  public:

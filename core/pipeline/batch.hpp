@@ -6,7 +6,7 @@
 namespace gpuimg {
 
 // What -o takes.
-enum class Product { image, points };
+enum class Product { image, points, features };
 
 struct SideOutput {
   std::string path;
@@ -21,6 +21,7 @@ struct BatchOptions {
   std::string format;                              // The extension of files in an output folder.
   std::string preview, report;                     // Empty for none.
   std::map<std::string, SideOutput> side_outputs;  // By the name of the side result.
+  std::map<std::string, std::string> side_inputs;  // Files, folders or patterns, by name.
   std::vector<std::string> other_inputs;  // Such as a kernel's file: no output may replace them.
   std::vector<std::string> command;       // For the report.
   JobOptions job;

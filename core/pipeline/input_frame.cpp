@@ -2,10 +2,9 @@
 
 #include <utility>
 
-#include "core/median.hpp"
+#include "core/pipeline/channels.hpp"
 #include "core/pipeline/scratch.hpp"
 #include "core/pipeline/slab_plan.hpp"
-#include "core/stopwatch.hpp"
 
 namespace gpuimg {
 namespace {
@@ -33,13 +32,21 @@ void for_each_piece(Backend& backend, View<const float> values, const Slab& slab
 
 }  // namespace
 
-InputFrame::InputFrame(JobContext& context, Backend& backend, Index channel, Index number,
-                       Seen seen)
+InputFrame::InputFrame(JobContext& context, Backend& backend, Index number, Seen seen)
     : context_(context),
       backend_(backend),
-      channel_(channel),
+      reader_(*context.reader),
+      channel_(grey_channel(context.input(), context.channels)),
       number_(number),
       seen_(std::move(seen)) {}
+
+InputFrame::InputFrame(InputFrame& frame, Reader& mask)
+    : context_(frame.context_),
+      backend_(frame.backend_),
+      reader_(mask),
+      timed_(&frame),
+      channel_(grey_channel(mask.info(), {0, mask.info().channels})),
+      number_(mask.info().extent.z > 1 ? frame.number_ % planes_of(context_) : 0) {}
 
 Index InputFrame::count(const JobContext& context) {
   return context.input().frames * planes_of(context);
@@ -49,35 +56,30 @@ Slab InputFrame::in_input(Slab slab) const {
   return {number_ / planes_of(context_), slab.z.moved_by(number_ % planes_of(context_)), slab.y};
 }
 
-Points InputFrame::run(Search& search, std::map<std::string, JobOutput*> side_outputs) {
-  const auto timed = [&](double& ms) {
-    off_clock_ms_ = 0;
-    scratch_bytes_ = 0;
-    const Stopwatch watch;
-    Points points = search.run(*this);
-    backend_.wait();
-    ms = watch.ms() - off_clock_ms_;
-    return points;
-  };
-  side_outputs_ = std::move(side_outputs);
-  Points points = timed(ms_.compute);
+Stopwatch InputFrame::start_run() {
+  off_clock_ms_ = 0;
+  scratch_bytes_ = 0;
+  return {};
+}
+
+double InputFrame::end_run(const Stopwatch& watch) {
+  backend_.wait();
+  return watch.ms() - off_clock_ms_;
+}
+
+void InputFrame::end_first_run() {
   side_outputs_.clear();
   seen_ = nullptr;
-  if (&backend_ == context_.backends.main) {
-    context_.result.ms.read += ms_.read;
-    context_.result.ms.upload += ms_.upload;
-    context_.result.ms.download += ms_.download;
-  }
-  std::vector<double> times(context_.repeat());
-  std::ranges::for_each(times, timed);
-  if (!times.empty()) ms_.compute = median(times);
-  return points;
+  if (&backend_ != context_.backends.main) return;
+  context_.result.ms.read += ms_.read;
+  context_.result.ms.upload += ms_.upload;
+  context_.result.ms.download += ms_.download;
 }
 
 std::vector<Slab> InputFrame::cut(Extent grid, const Cost& cost) {
   const SlabPlan plan(grid, [&](Extent slab) {
     // On its way to a device, a slab lies on the host as it is stored, with about as much of halo.
-    const Index loaded = slab.voxels() * voxel_bytes(context_.input());
+    const Index loaded = slab.voxels() * voxel_bytes(reader_.info());
     return fits(cost(slab)) && (backend_.computes_in_host_memory() || slab.rows() == 1 ||
                                 2 * loaded + scratch_bytes_ <= backend_.host_memory().limit());
   });
@@ -86,7 +88,7 @@ std::vector<Slab> InputFrame::cut(Extent grid, const Cost& cost) {
 }
 
 Index InputFrame::load_bytes(Extent slab) const {
-  return slab.voxels() * voxel_bytes(context_.input()) + volume_bytes(slab);
+  return slab.voxels() * voxel_bytes(reader_.info()) + volume_bytes(slab);
 }
 
 View<const float> InputFrame::load(const Slab& slab) {
@@ -94,10 +96,9 @@ View<const float> InputFrame::load(const Slab& slab) {
   loaded_ = {};
   loaded_slab_ = slab;
   std::optional<PixelBuffer> stored;
-  off_the_clock(ms_.read, [&] {
-    stored = read_slab(*context_.reader, in_input(slab), backend_.host_memory());
-  });
-  off_the_clock(ms_.upload, [&] {
+  off_the_clock(timed_->ms_.read,
+                [&] { stored = read_slab(reader_, in_input(slab), backend_.host_memory()); });
+  off_the_clock(timed_->ms_.upload, [&] {
     if (!backend_.computes_in_host_memory()) {
       PixelBuffer copy(backend_.memory(), stored->pixels);
       backend_.upload(stored->pixels.data, copy.pixels.data, copy.pixels.bytes());
@@ -108,7 +109,7 @@ View<const float> InputFrame::load(const Slab& slab) {
   });
   stored.reset();
   if (seen_) {
-    off_the_clock(ms_.download, [&] {
+    off_the_clock(timed_->ms_.download, [&] {
       for_each_piece(backend_, loaded_.view, in_input(slab), PixelType::f32, ChannelLayout::planar,
                      seen_);
     });
@@ -131,7 +132,7 @@ std::unique_ptr<Scratch> InputFrame::make_scratch(Index bytes) {
 }
 
 void InputFrame::downloading(const std::function<void()>& copy) {
-  off_the_clock(ms_.download, copy);
+  off_the_clock(timed_->ms_.download, copy);
 }
 
 bool InputFrame::wants(const std::string& side_output) const {
@@ -156,7 +157,7 @@ void InputFrame::off_the_clock(double& stage_ms, const std::function<void()>& wo
   backend_.wait();
   const double ms = watch.ms();
   stage_ms += ms;
-  off_clock_ms_ += ms;
+  timed_->off_clock_ms_ += ms;
 }
 
 }  // namespace gpuimg

@@ -2,6 +2,7 @@
 
 #include "core/pipeline/blame.hpp"
 #include "core/pipeline/channels.hpp"
+#include "core/pipeline/feature_job.hpp"
 #include "core/pipeline/image_job.hpp"
 #include "core/pipeline/search_job.hpp"
 
@@ -17,6 +18,8 @@ JobResult run_job(const Job& job, const Operation* operation, const JobOptions& 
         run_filter(context, *filter);
       } else if (const auto* detector = dynamic_cast<const Detector*>(operation)) {
         run_search(context, *detector);
+      } else if (const auto* extractor = dynamic_cast<const Extractor*>(operation)) {
+        run_extraction(context, *extractor);
       } else {
         run_conversion(context);
       }

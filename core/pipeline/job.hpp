@@ -17,6 +17,7 @@ struct Job {
   std::string input, output;
   std::string preview;                              // Empty for none.
   std::map<std::string, std::string> side_outputs;  // By the name of the side result.
+  std::map<std::string, std::string> side_inputs;   // Such as a mask, by name.
   bool as_slices = false;  // The output is a file for each plane, numbered after `output`.
 };
 

@@ -13,6 +13,9 @@ struct JobContext {
              const std::function<void(double)>& progress, JobResult& result);
 
   const ImageInfo& input() const { return reader->info(); }
+  Subject subject() const {
+    return {.image = input(), .per_plane = options.per_plane, .warn = warn};
+  }
   MemoryPool& host() const { return backends.main->host_memory(); }
   // The warm runs to time. --verify needs one: a cold run's time is mostly the loading of kernels.
   int repeat() const { return std::max(options.repeat, backends.other != nullptr ? 1 : 0); }

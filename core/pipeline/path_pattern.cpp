@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "core/io/features/feature_files.hpp"
 #include "core/io/image_io.hpp"
 #include "core/io/point_table.hpp"
 
@@ -44,14 +45,16 @@ std::string expand(std::string_view pattern, const InputFile& input) {
 
 }  // namespace
 
-PathPattern::PathPattern(std::string text, std::string extension, bool several_inputs)
-    : text_(std::move(text)), extension_(std::move(extension)) {
+PathPattern::PathPattern(std::string text, std::string extension, bool several_inputs,
+                         bool after_name)
+    : text_(std::move(text)), extension_(std::move(extension)), after_name_(after_name) {
   if (text_.empty()) throw UsageError("an output's name is empty; give a file or a folder");
   std::error_code ignored;
   if (expand(text_, {"a"}) != text_) {
     kind_ = Kind::pattern;
   } else if (text_.ends_with('/') || fs::is_directory(text_, ignored) ||
-             (several_inputs && image_extension(text_).empty() && !is_table_format(text_))) {
+             (several_inputs && image_extension(text_).empty() && !is_table_format(text_) &&
+              !is_feature_format(text_))) {
     kind_ = Kind::folder;
   } else {
     kind_ = Kind::file;
@@ -62,7 +65,8 @@ std::string PathPattern::path_for(const InputFile& input) const {
   if (kind_ == Kind::file) return text_;
   const fs::path source = input.as_file();
   const std::string name =
-      extension_.empty() ? source.filename().string() : stem_of(source) + extension_;
+      (extension_.empty() || after_name_ ? source.filename().string() : stem_of(source)) +
+      extension_;
   if (kind_ == Kind::folder) return fs::path(text_) / input.folder.value_or("") / name;
   return expand(text_, input) + (text_.ends_with('/') ? name : "");
 }

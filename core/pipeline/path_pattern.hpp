@@ -21,7 +21,9 @@ struct InputFile {
 class PathPattern {
  public:
   // `extension` names files in a folder; empty keeps each input's. Throws UsageError.
-  PathPattern(std::string text, std::string extension, bool several_inputs);
+  // With `after_name` it follows the input's own extension, as in a.jpg.txt.
+  PathPattern(std::string text, std::string extension, bool several_inputs,
+              bool after_name = false);
 
   bool is_folder() const { return kind_ == Kind::folder; }
   const std::string& text() const { return text_; }
@@ -30,6 +32,7 @@ class PathPattern {
  private:
   enum class Kind { file, folder, pattern };
   std::string text_, extension_;
+  bool after_name_;
   Kind kind_;
 };
 

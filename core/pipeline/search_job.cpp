@@ -19,12 +19,11 @@ struct Found {
 Found search_frames(JobContext& context, Backend& backend, Search& search,
                     const std::map<std::string, JobOutput*>& side_outputs,
                     const InputFrame::Seen& seen) {
-  const Index channel = grey_channel(context.input(), context.channels);
   const Index count = InputFrame::count(context);
   Found found;
   for (Index number = 0; number < count; ++number) {
-    InputFrame frame(context, backend, channel, number, seen);
-    const Points points = frame.run(search, side_outputs);
+    InputFrame frame(context, backend, number, seen);
+    const Points points = frame.run([&] { return search.run(frame); }, side_outputs);
     found.ms += frame.compute_ms();
     found.slabs = frame.slabs();
     const Slab place = frame.in_input({});
@@ -57,8 +56,7 @@ Verification compare(const Found& cpu, const Found& cuda, bool must_be_exact) {
 
 void run_search(JobContext& context, const Detector& detector) {
   const Job& job = context.job;
-  const Subject subject{
-      .image = context.input(), .per_plane = context.options.per_plane, .warn = context.warn};
+  const Subject subject = context.subject();
   const Index channel = std::max<Index>(grey_channel(context.input(), context.channels), 0);
   const ImageInfo grey = with_channels(context.input(), {channel, channel + 1});
   Backend& backend = *context.backends.main;

@@ -36,7 +36,9 @@ def results():
         ((1, 200, 200), (6, 6, 0), {"count": 20, "noise": 0}),
     ],
 )
-def test_the_defaults_hold_for_other_noise_contrast_crowding_and_shape(ivote3, shape, radius, cells):
+def test_the_defaults_hold_for_other_noise_contrast_crowding_and_shape(
+    ivote3, shape, radius, cells
+):
     image, centres = make_cells(shape, radius, seed=11, **cells)
     assert f1(positions(ivote3(image, radius)), centres, radius) >= 0.95
 
@@ -45,7 +47,9 @@ def test_the_defaults_hold_for_other_noise_contrast_crowding_and_shape(ivote3, s
 def test_the_score_is_the_contrast_and_the_centre_is_exact(ivote3, radius):
     size = np.array(radius) * 6 + 1
     grid = np.ogrid[: size[2], : size[1], : size[0]][::-1]
-    squared = sum(((g - n // 2) / max(r, 1)) ** 2 for g, n, r in zip(grid, size, radius, strict=True))
+    squared = sum(
+        ((g - n // 2) / max(r, 1)) ** 2 for g, n, r in zip(grid, size, radius, strict=True)
+    )
     table = ivote3(np.where(squared <= 1, 920, 1000).astype(np.uint16), radius, "--polarity dark")
     assert len(table) == 1
     assert table["score"][0] == pytest.approx(80, rel=0.35)
@@ -54,7 +58,12 @@ def test_the_score_is_the_contrast_and_the_centre_is_exact(ivote3, radius):
 
 @pytest.mark.parametrize(
     ("shape", "radius", "options"),
-    [((64, 160, 160), 7, ""), ((40, 90, 90), (3, 3, 1), ""), ((1200, 1200), 5, ""), ((300, 300), 4, "--voters all")],
+    [
+        ((64, 160, 160), 7, ""),
+        ((40, 90, 90), (3, 3, 1), ""),
+        ((1200, 1200), 5, ""),
+        ((300, 300), 4, "--voters all"),
+    ],
 )
 def test_noise_and_flatness_have_no_cells(ivote3, shape, radius, options):
     random = np.random.default_rng(2)
@@ -84,14 +93,18 @@ def test_the_centres_are_the_maxima_of_the_votes(ivote3, gpuimg):
     threshold = results()["threshold"]
     gpuimg(f"lmax votes.vol --radius 4 --threshold {threshold} -o again.csv")
     assert Path("again.csv").read_text() == Path("out.csv").read_text()
-    rounds = [np.fromfile(path, np.float32) for path in sorted(Path("rounds").glob("in-round-*.vol"))]
+    rounds = [
+        np.fromfile(path, np.float32) for path in sorted(Path("rounds").glob("in-round-*.vol"))
+    ]
     assert [votes.size for votes in rounds] == [image.size] * 3
     assert rounds[0].sum() > rounds[1].sum() > rounds[2].sum(), "the cones narrow"
     np.testing.assert_array_equal(rounds[2], np.fromfile("votes.vol", np.float32))
     assert len(ivote3(image, 5, f"--iterations 3 --conn 4 --threshold {threshold}")) == 15
 
 
-@pytest.mark.parametrize(("shape", "radius"), [((150, 64, 64), (6, 6, 3)), ((1, 1500, 400), (9, 9, 0))])
+@pytest.mark.parametrize(
+    ("shape", "radius"), [((150, 64, 64), (6, 6, 3)), ((1, 1500, 400), (9, 9, 0))]
+)
 def test_little_memory_changes_no_byte(ivote3, backend, shape, radius):
     image, centres = make_cells(shape, radius, 60, 15)
     whole = ivote3(image, radius, "--subvoxel", backend)
@@ -143,7 +156,8 @@ def test_back_ends_agree(gpuimg, cuda):
 
 
 @pytest.mark.parametrize(
-    ("name", "target"), [("xbrain", 0.78), ("qca8", 1), ("qca16", 1), ("sd3d", 0.97), ("dsb2d", 0.94)]
+    ("name", "target"),
+    [("xbrain", 0.78), ("qca8", 1), ("qca16", 1), ("sd3d", 0.97), ("dsb2d", 0.94)],
 )
 def test_labelled_sets(gpuimg, real_data, name, target):
     with (real_data / "cells/sets.csv").open() as file:
@@ -153,7 +167,9 @@ def test_labelled_sets(gpuimg, real_data, name, target):
 
     def find(factor, options=""):
         lengths = ",".join(map(str, radius * factor))
-        gpuimg(f"ivote3 data/cells/{row['file']} -o out.csv --radius {lengths} --polarity {row['polarity']} {options}")
+        gpuimg(
+            f"ivote3 data/cells/{row['file']} -o out.csv --radius {lengths} --polarity {row['polarity']} {options}"
+        )
         return positions(read_table())
 
     best = best_f1(find(1, "--threshold 0"), centres, radius)

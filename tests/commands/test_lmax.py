@@ -25,14 +25,18 @@ def noise(shape):
 
 
 def save_stack(data, axes, **metadata):
-    tifffile.imwrite("in.tif", data, imagej=True, resolution=(2, 2), metadata={"axes": axes} | metadata)
+    tifffile.imwrite(
+        "in.tif", data, imagej=True, resolution=(2, 2), metadata={"axes": axes} | metadata
+    )
 
 
 @pytest.mark.parametrize("radius", [(1, 1, 1), (6, 3, 2)])
 def test_peaks_are_scipys_best_first(lmax, backend, radius):
     image = noise((30, 70, 150))
     z, y, x = np.nonzero(ndimage.maximum_filter(image, 2 * np.array(radius[::-1]) + 1) == image)
-    expected = np.column_stack([x, y, z, image[z, y, x]])[np.argsort(-image[z, y, x], kind="stable")]
+    expected = np.column_stack([x, y, z, image[z, y, x]])[
+        np.argsort(-image[z, y, x], kind="stable")
+    ]
     found = lmax(image, "--radius {},{},{}".format(*radius), backend)
     np.testing.assert_array_equal(np.float32(found), expected)
 
@@ -97,7 +101,12 @@ def test_frames_spacing_and_physical_radius(gpuimg):
     data = np.zeros((2, 5, 20, 30), np.uint8)
     data[0, 1, 4, 6], data[0, 3, 4, 6], data[0, 1, 4, 10], data[1, 2, 7, 8] = 9, 8, 7, 6
     save_stack(data, "TZYX", unit="um", spacing=2)
-    expected = ["x,y,z,score,x_um,y_um,z_um,frame", "6,4,1,9,3,2,2,0", "6,4,3,8,3,2,6,0", "8,7,2,6,4,3.5,4,1"]
+    expected = [
+        "x,y,z,score,x_um,y_um,z_um,frame",
+        "6,4,1,9,3,2,2,0",
+        "6,4,3,8,3,2,6,0",
+        "8,7,2,6,4,3.5,4,1",
+    ]
     for radius in ("2um", "2000nm", "2µm,2µm,2µm", "4,4,1"):
         assert gpuimg(f"lmax in.tif -o - --radius {radius}").stdout.splitlines() == expected
     napari = gpuimg("lmax in.tif -o - --radius 2um --points napari").stdout.splitlines()

@@ -1,0 +1,38 @@
+#include "core/ops/sift.hpp"
+
+#include "cli/batch_command.hpp"
+
+namespace gpuimg {
+
+Action define_sift(Options& options) {
+  auto sift = std::make_shared<SiftOptions>();
+  auto mask = std::make_shared<std::string>();
+  options.integer("--max-features", sift->max_features, 1, std::numeric_limits<int>::max(),
+                  "Keep exactly the N strongest, where there are more (default: all)");
+  options.text("--mask", "PATH", *mask,
+               "No features where this picture is 0; a file, a folder, or a pattern such as "
+               "masks/{name}.png");
+  options.choice("--descriptor", sift->descriptor, descriptor_names,
+                 "RootSIFT, or Lowe's plain form");
+  options.flag("--upright", sift->upright, "One feature for each point, at angle 0");
+  options.flag("--dsp", sift->dsp,
+               "Pool descriptors over several sizes: slower, and matches better");
+  options.group("Detector");
+  options.integer("--layers", sift->layers, 1, 16, "Scales searched in each octave");
+  options.number("--contrast", sift->contrast,
+                 "Keep scores of at least this / layers; lower finds more");
+  options.number("--edge", sift->edge, "The largest ratio of a point's two curvatures");
+  options.number("--sigma", sift->sigma, "The blur of each octave's first level, in its pixels");
+  options.flag("--no-upscale", sift->no_upscale, "Do not start from twice the size");
+  options.number("--intensity-scale", sift->intensity_scale,
+                 "The factor that makes white 1 (default: 1 / the type's maximum; 1 for floats)");
+  options.number("--feature-ratio", sift->feature_ratio,
+                 "At most this many features for each pixel");
+  const auto factory = [sift, mask](BatchOptions& batch) {
+    if (!mask->empty()) batch.side_inputs[mask_input] = *mask;
+    return make_sift(*sift);
+  };
+  return define_batch(options, factory, Product::features);
+}
+
+}  // namespace gpuimg

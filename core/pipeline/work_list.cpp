@@ -1,0 +1,137 @@
+#include "core/pipeline/work_list.hpp"
+
+#include <fmt/core.h>
+
+#include "core/io/features/feature_files.hpp"
+#include "core/io/slices.hpp"
+#include "core/pipeline/output_guard.hpp"
+
+namespace gpuimg {
+namespace fs = std::filesystem;
+namespace {
+
+void require_writable_format(const std::string& option, const std::string& path) {
+  if (is_writable_format(path)) return;
+  throw UsageError(fmt::format(
+      "{} {}: no format that can be written has this extension; use one that `gpuimg info` lists, "
+      "or end a folder with /",
+      option, path));
+}
+
+// Whether `path` takes the product as a list, and not as an image.
+bool takes_list(Product product, const std::string& option, const std::string& path) {
+  if (product == Product::features && !is_feature_format(path)) {
+    throw UsageError(
+        fmt::format("{} {}: features are written as .txt, .key, .npz or .csv; use one of those, or "
+                    "end a folder with /",
+                    option, path));
+  }
+  return product == Product::features ||
+         (product == Product::points && (is_table_format(path) || path == standard_output));
+}
+
+std::string extension_from(const std::string& format, Product product) {
+  if (format.empty()) return "";
+  std::string extension = format.starts_with('.') ? format : "." + format;
+  if (!takes_list(product, "--format", "*" + extension) && !is_writable_format("a" + extension)) {
+    throw UsageError(
+        fmt::format("--format {} cannot be written; use one that `gpuimg info` lists", format));
+  }
+  return extension;
+}
+
+PathPattern output_pattern(const BatchOptions& options, std::string extension, bool several) {
+  if (extension.empty() && options.product != Product::image) {
+    extension = options.product == Product::points ? ".csv" : ".txt";
+  }
+  // COLMAP looks for a.jpg.txt.
+  return {options.output, extension, several && options.output != standard_output,
+          extension == ".txt"};
+}
+
+class WorkList {
+ public:
+  WorkList(const BatchOptions& options, const FoundInputs& found)
+      : options_(options),
+        inputs_(found.files.size()),
+        several_(found.from_folders || options.inputs.size() > 1),
+        extension_(extension_from(options.format, options.product)),
+        output_(output_pattern(options, extension_, several_)) {
+    if (options.product == Product::points && options.output == standard_output && inputs_ > 1) {
+      throw UsageError("-o - prints the table of one input; give a folder for several");
+    }
+    if (!options.preview.empty()) preview_.emplace(options.preview, ".png", several_);
+    for (const auto& [name, side] : options.side_outputs)
+      side_outputs_.try_emplace(name, side.path, side.suffix, several_);
+    for (const auto& [name, path] : options.side_inputs)
+      side_inputs_.try_emplace(name, path, "", false);
+    for (const InputFile& file : found.files) {
+      guard_.add_input(file.path);
+      for (const auto& side : side_inputs_) guard_.add_input(side.second.path_for(file));
+    }
+    for (const std::string& path : options.other_inputs) guard_.add_input(path);
+    if (!options.report.empty()) guard_.add_output(options.report, "the report");
+  }
+
+  Job job_for(const InputFile& file) {
+    Job job{file.path, output_.path_for(file)};
+    place_output(job, file);
+    for (const auto& [name, pattern] : side_inputs_) job.side_inputs[name] = pattern.path_for(file);
+    for (const auto& [name, pattern] : side_outputs_) {
+      std::string& path = job.side_outputs[name] = pattern.path_for(file);
+      if (!fs::path(path).has_extension()) path += options_.side_outputs.at(name).suffix;
+      require_writable_format("the " + name, path);
+      guard_.add_output(path, fmt::format("the {} of {}", name, file.path));
+    }
+    if (preview_) {
+      job.preview = preview_->path_for(file);
+      require_writable_format("--preview", job.preview);
+      guard_.add_output(job.preview, "the preview of " + file.path);
+    }
+    return job;
+  }
+
+ private:
+  void place_output(Job& job, const InputFile& file) {
+    const bool is_list = takes_list(options_.product, "-o", job.output);
+    // An extension that comes from the input is that input's fault, not the command line's.
+    const std::string name = file.as_file().filename();
+    if (!is_list && (job.output == options_.output || !job.output.ends_with(name))) {
+      require_writable_format("-o", job.output);
+    }
+    if (job.output != standard_output && !job.output.ends_with(extension_)) {
+      throw UsageError(fmt::format("-o {} and --format {} disagree; leave --format out",
+                                   options_.output, options_.format));
+    }
+    job.as_slices = options_.job.read.stack && output_.is_folder() && !is_list;
+    if (job.as_slices) {
+      const fs::path named = job.output;
+      // One volume fills the output folder itself; several get a folder each.
+      if (inputs_ > 1) job.output = named.parent_path() / stem_of(named) / named.filename();
+      guard_.add_output(fs::path(job.output).parent_path(), file.path);
+    }
+    guard_.add_output(job.as_slices ? slice_path(job.output, 0, 1).string() : job.output,
+                      file.path);
+  }
+
+  const BatchOptions& options_;
+  std::size_t inputs_;
+  bool several_;
+  std::string extension_;
+  PathPattern output_;
+  std::optional<PathPattern> preview_;
+  std::map<std::string, PathPattern> side_outputs_, side_inputs_;
+  OutputGuard guard_;
+};
+
+}  // namespace
+
+std::vector<Job> list_jobs(const BatchOptions& options, const FoundInputs& found) {
+  WorkList list(options, found);
+  std::vector<Job> jobs;
+  jobs.reserve(found.files.size());
+  for (const InputFile& file : found.files) jobs.push_back(list.job_for(file));
+  return jobs;
+}
+
+}  // namespace gpuimg

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "core/ops/sift_primitives.hpp"
+#include "cuda/device.cuh"
+
+namespace gpuimg::cuda {
+
+class DeviceSift final : public SiftPrimitives {
+ public:
+  explicit DeviceSift(Device& device) : device_(device) {}
+
+  void apply(const std::variant<PreparePicture, TakeEverySecond>& step) override;
+  void find_extrema(const ScaleSpace& space, int octave, std::span<SortKey> keys,
+                    SiftTally* tally) override;
+  void orient(const Orient& step) override;
+  void describe(const Describe& step) override;
+  void aside(const std::function<void()>& work) override { device_.aside(work); }
+  void join() override { device_.join(); }
+
+ private:
+  Device& device_;
+};
+
+}  // namespace gpuimg::cuda
