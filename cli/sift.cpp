@@ -11,7 +11,7 @@ Action define_sift(Options& options) {
                   "Keep exactly the N strongest, where there are more (default: all)");
   options.text("--mask", "PATH", *mask,
                "No features where this picture is 0; a file, a folder, or a pattern such as "
-               "masks/{name}.png");
+               "masks/{stem}.png");
   options.choice("--descriptor", sift->descriptor, descriptor_names,
                  "RootSIFT, or Lowe's plain form");
   options.flag("--upright", sift->upright, "One feature for each point, at angle 0");

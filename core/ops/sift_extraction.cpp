@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <tuple>
+#include <utility>
 
 #include "core/image/grid.hpp"
 #include "core/image/visit_type.hpp"
@@ -111,7 +112,7 @@ class SiftExtraction final : public Extraction {
     backend_.sift().orient({pyramid_.space(), as<PatchWindows>(windows_), keys.view.data, count,
                             options_.upright, oriented.view.data, angle_counts.view.data});
     return describe(picture, oriented.view.data,
-                    list_rows(backend_.to_host(angle_counts.view.data, count)));
+                    list_rows(backend_.to_host(angle_counts.view.data, count), found));
   }
 
  private:
@@ -145,24 +146,31 @@ class SiftExtraction final : public Extraction {
     return noted.extrema;
   }
 
-  void warn_of_range(const SiftTally& noted) const {
+  void warn_of_range(const SiftTally& noted) {
     if (noted.saw_non_finite != 0)
       warn_("NaN and infinite pixels are taken as 0; --mask keeps features off them");
     const double brightest = std::bit_cast<float>(noted.brightest);
-    const bool is_dim = brightest > 0 && brightest < 0.126 && !is_byte_;
-    if (options_.intensity_scale || !(is_dim || brightest > 2)) return;
+    const bool is_dim = brightest > 0 && brightest < (is_byte_ ? 0.1 : 0.26);
+    if (options_.intensity_scale || !(is_dim || brightest > 2) || std::exchange(has_warned_, true))
+      return;
     warn_(
         fmt::format("its values reach about {:.4g}, where white is taken as {:.0f}, so too {} "
                     "features pass; give --intensity-scale {:.3g}",
                     brightest / scale_, 1 / scale_, is_dim ? "few" : "many", scale_ / brightest));
   }
 
-  std::vector<std::uint32_t> list_rows(const std::vector<std::uint8_t>& angle_counts) const {
+  std::vector<std::uint32_t> list_rows(const std::vector<std::uint8_t>& angle_counts,
+                                       Index keypoints) const {
     std::vector<std::uint32_t> rows;
     rows.reserve(2 * angle_counts.size());
     for (std::uint32_t keypoint = 0; keypoint < angle_counts.size(); ++keypoint) {
       for (int angle = 0; angle < angle_counts[keypoint]; ++angle)
         rows.push_back(keypoint * Oriented::most_angles + angle);
+    }
+    if (std::max(std::ssize(rows), keypoints) > most_rows() &&
+        most_rows() != options_.max_features) {
+      warn_(fmt::format("only the {} strongest features are kept; raise --feature-ratio for more",
+                        most_rows()));
     }
     rows.resize(std::min(std::ssize(rows), most_rows()));
     return rows;
@@ -192,6 +200,7 @@ class SiftExtraction final : public Extraction {
   Extent extent_;
   double scale_;
   bool is_byte_;
+  bool has_warned_ = false;  // Planes of one file would each name another scale.
   Warn warn_;
   Pyramid pyramid_;
   Buffer windows_;

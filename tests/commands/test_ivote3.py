@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from cells import best_f1, f1, make_cells, positions, read_table
 
 

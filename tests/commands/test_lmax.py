@@ -4,9 +4,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from cells import positions, read_table
 from PIL import Image
 from scipy import ndimage
+
+from cells import positions, read_table
 
 
 @pytest.fixture

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
-from pictures import blob, places, ratio_matches, scene
 from scipy import ndimage, spatial
+
+from pictures import blob, places, ratio_matches, scene
 
 scene = cache(scene)
 
@@ -154,6 +155,12 @@ def test_an_unsuited_range_gets_a_warning_with_the_remedy(gpuimg):
         assert words in gpuimg("sift in.npy -o out.txt").stderr
     np.save("in.npy", np.uint8(image))
     assert "warning" not in gpuimg("sift in.npy -o out.txt").stderr
+
+
+def test_a_cut_by_the_feature_ratio_is_told(gpuimg):
+    np.save("in.npy", scene(150, 200))
+    assert "30 strongest" in gpuimg("sift in.npy -o out.txt --feature-ratio 0.001").stderr
+    assert "warning" not in gpuimg("sift in.npy -o out.txt --max-features 30").stderr
 
 
 def test_runs_repeat_and_leave_nothing_to_the_next_picture(gpuimg, backend):

@@ -1,0 +1,48 @@
+"""The manual's recipe, with the real COLMAP."""
+
+import os
+import re
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from conftest import PROGRAM
+from pictures import scene
+
+pytestmark = pytest.mark.skipif(not shutil.which("colmap"), reason="COLMAP is not installed")
+MANUAL = (Path(__file__).parents[2] / "docs/sift.md").read_text()
+RECIPE = re.search(r"```sh\n(gpuimg sift photos/.*?)```", MANUAL, re.DOTALL)[1]
+
+
+def run(script):
+    environment = os.environ | {"PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}
+    done = subprocess.run(["sh", "-ec", script], capture_output=True, text=True, env=environment)
+    assert done.returncode == 0, done.stderr
+    return done.stdout + done.stderr
+
+
+def test_colmap_imports_rich_and_empty_files():
+    Path("photos/more").mkdir(parents=True)
+    Image.fromarray(scene(120, 160)).save("photos/a.png")
+    Image.fromarray(np.zeros((120, 160), np.uint8)).save("photos/more/flat.png")
+    run(RECIPE.partition("colmap exhaustive_matcher")[0])
+    written = np.loadtxt("features/a.png.txt", skiprows=1)
+    with closing(sqlite3.connect("scene.db")) as database:
+        rich, flat = database.execute("SELECT rows, data FROM descriptors ORDER BY image_id")
+    assert flat[0] == 0
+    np.testing.assert_array_equal(np.frombuffer(rich[1], np.uint8).reshape(-1, 128), written[:, 4:])
+
+
+def test_the_recipe_registers_every_photo(real_data):
+    shutil.copytree(real_data / "sift/sceaux", "photos")
+    figures = dict(re.findall(r"([A-Z][a-z ]+): ([\d.]+)", run(RECIPE)))
+    assert figures["Registered images"] == "11"
+    # OpenCV's features give about 4,000 points and 0.361 pixels. COLMAP varies from run to run.
+    assert int(figures["Points"]) >= 4000
+    assert float(figures["Mean reprojection error"]) <= 0.37
