@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 
 add_library(gpuimg_cli STATIC
   batch_command.cpp
+  biascorrect.cpp
   command_line.cpp
   compare.cpp
   convert.cpp

@@ -17,6 +17,7 @@ struct Invocation {
 // A subcommand declares its options, and returns what to do once they have been parsed.
 using Action = std::function<ExitStatus(const Invocation&)>;
 
+Action define_biascorrect(Options& options);
 Action define_compare(Options& options);
 Action define_convert(Options& options);
 Action define_convolve(Options& options);

@@ -74,8 +74,8 @@ Action define_fft_filter(Options& options) {
       given->filter.mask = load_mask(given->mask, log_warning);
       batch.other_inputs.push_back(given->mask);
     }
-    if (!given->spectrum.empty()) batch.side_outputs["spectrum"] = {given->spectrum};
-    if (!given->saved_mask.empty()) batch.side_outputs["mask"] = {given->saved_mask};
+    if (!given->spectrum.empty()) batch.side_outputs["spectrum"] = {given->spectrum, ".tif"};
+    if (!given->saved_mask.empty()) batch.side_outputs["mask"] = {given->saved_mask, ".tif"};
     return make_fft_filter(given->filter);
   });
 }

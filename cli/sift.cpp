@@ -29,7 +29,7 @@ Action define_sift(Options& options) {
   options.number("--feature-ratio", sift->feature_ratio,
                  "At most this many features for each pixel");
   const auto factory = [sift, mask](BatchOptions& batch) {
-    if (!mask->empty()) batch.side_inputs[mask_input] = *mask;
+    if (!mask->empty()) batch.side_inputs[mask_input] = {*mask};
     return make_sift(*sift);
   };
   return define_batch(options, factory, Product::features);

@@ -16,6 +16,7 @@ add_library(gpuimg_core STATIC
   pipeline/backend_choice.cpp
   pipeline/batch.cpp
   pipeline/channels.cpp
+  pipeline/correction_job.cpp
   pipeline/feature_job.cpp
   pipeline/find_inputs.cpp
   pipeline/image_job.cpp
@@ -41,6 +42,7 @@ add_library(gpuimg_core STATIC
   preview/display_range.cpp
   preview/feature_pictures.cpp
   preview/frequency_axes.cpp
+  preview/histograms.cpp
   preview/preview.cpp
   preview/projections.cpp
   preview/thumbnail.cpp)

@@ -1,6 +1,7 @@
 find_package(CUDAToolkit 12 REQUIRED)
 
 add_library(gpuimg_cuda STATIC
+  bias.cu
   correlate.cu
   correlate_cufft.cu
   correlate_direct.cu

@@ -1,6 +1,7 @@
 #include "cuda/cuda_backend.hpp"
 
 #include "core/error.hpp"
+#include "cuda/bias.cuh"
 #include "cuda/correlate.cuh"
 #include "cuda/fourier.cuh"
 #include "cuda/match.cuh"
@@ -68,6 +69,7 @@ class CudaBackend final : public Backend {
   VotePrimitives& votes() override { return votes_; }
   SiftPrimitives& sift() override { return sift_; }
   MatchPrimitives& matching() override { return matching_; }
+  BiasPrimitives& bias() override { return bias_; }
 
  private:
   Device device_;
@@ -80,6 +82,7 @@ class CudaBackend final : public Backend {
   CudaVotes votes_{device_};
   DeviceSift sift_{device_};
   CudaMatch matching_{device_};
+  CudaBias bias_{device_};
 };
 
 }  // namespace

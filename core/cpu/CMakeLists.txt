@@ -2,6 +2,7 @@ pkg_check_modules(HWY REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3f)
 
 add_library(gpuimg_cpu STATIC
+  bias.cpp
   convert_pixels.cpp
   correlate.cpp
   correlate_fft.cpp

@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "core/cpu/bias.hpp"
 #include "core/cpu/convert_pixels.hpp"
 #include "core/cpu/correlate.hpp"
 #include "core/cpu/fourier.hpp"
@@ -69,6 +70,7 @@ class CpuBackend final : public Backend {
   VotePrimitives& votes() override { return votes_; }
   SiftPrimitives& sift() override { return sift_; }
   MatchPrimitives& matching() override { return matching_; }
+  BiasPrimitives& bias() override { return bias_; }
 
  private:
   MemoryPool memory_;
@@ -78,6 +80,7 @@ class CpuBackend final : public Backend {
   CpuVotes votes_;
   CpuSift sift_;
   CpuMatch matching_;
+  CpuBias bias_;
 };
 
 }  // namespace

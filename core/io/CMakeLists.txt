@@ -17,11 +17,11 @@ target_link_libraries(gpuimg_pictures PRIVATE gpuimg_io_base PkgConfig::OpenImag
 add_library(gpuimg_io STATIC
   formats.cpp image_io.cpp npy.cpp npy_header.cpp pictures.cpp pnm.cpp raw_array.cpp
   deflate.cpp inflate.cpp scratch_file.cpp slices_read.cpp slices_write.cpp
-  csv.cpp point_columns.cpp point_table.cpp point_table_read.cpp)
+  bias_model_file.cpp csv.cpp point_columns.cpp point_table.cpp point_table_read.cpp)
 add_subdirectory(features)
 add_subdirectory(nifti)
 add_subdirectory(tiff)
 add_subdirectory(volumes)
 target_link_libraries(gpuimg_io
-  PUBLIC gpuimg_io_base TIFF::TIFF PRIVATE PkgConfig::ISAL pugixml::pugixml ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  PUBLIC gpuimg_io_base TIFF::TIFF PRIVATE nlohmann_json::nlohmann_json PkgConfig::ISAL pugixml::pugixml ZLIB::ZLIB ${CMAKE_DL_LIBS})
 add_dependencies(gpuimg_io gpuimg_pictures)

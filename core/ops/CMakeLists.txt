@@ -1,4 +1,10 @@
+find_package(Eigen3 REQUIRED NO_MODULE)
+
 add_library(gpuimg_ops STATIC
+  bias_fit_polynomial.cpp
+  bias_fit_smooth.cpp
+  bias_nodes.cpp
+  biascorrect.cpp
   cell_search.cpp
   cell_threshold.cpp
   cones.cpp
@@ -8,6 +14,7 @@ add_library(gpuimg_ops STATIC
   fft_filter_design.cpp
   fft_filter_views.cpp
   fft_tiles.cpp
+  field_renderer.cpp
   fourier_task.cpp
   ivote3.cpp
   kernel.cpp
@@ -17,6 +24,7 @@ add_library(gpuimg_ops STATIC
   match.cpp
   named_kernels.cpp
   noise_meter.cpp
+  pair_equations.cpp
   peak_finder.cpp
   plateaus.cpp
   pyramid.cpp
@@ -26,4 +34,4 @@ add_library(gpuimg_ops STATIC
   vote_calibration.cpp
   voter_store.cpp
   voting.cpp)
-target_link_libraries(gpuimg_ops PUBLIC gpuimg_image)
+target_link_libraries(gpuimg_ops PUBLIC gpuimg_image PRIVATE Eigen3::Eigen)

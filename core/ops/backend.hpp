@@ -13,6 +13,7 @@
 
 namespace gpuimg {
 
+class BiasPrimitives;
 class CorrelationPrimitives;
 class FourierPrimitives;
 class MatchPrimitives;
@@ -75,6 +76,7 @@ class Backend {
   virtual VotePrimitives& votes() = 0;
   virtual SiftPrimitives& sift() = 0;
   virtual MatchPrimitives& matching() = 0;
+  virtual BiasPrimitives& bias() = 0;
 };
 
 struct BackendOptions {

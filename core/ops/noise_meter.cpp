@@ -1,7 +1,6 @@
 #include "core/ops/noise_meter.hpp"
 
-#include <numeric>
-
+#include "core/image/sample_stride.hpp"
 #include "core/median.hpp"
 #include "core/ops/vote_primitives.hpp"
 
@@ -11,9 +10,7 @@ NoiseMeter::NoiseMeter(Backend& backend, const Resampler& reduce, Index width, E
     : backend_(backend),
       reduce_(reduce),
       stretches_{std::max<Index>(width / MeasureNoise::stretch, 1), grid.y, grid.z},
-      stride_(ceil_div(stretches_.voxels(), 1 << 13)) {
-  while (std::gcd(stride_, stretches_.x * stretches_.y) != 1) ++stride_;
-}
+      stride_(sample_stride(stretches_, 1 << 13)) {}
 
 void NoiseMeter::add(View<const float> in, const Slab& held, const Slab& own) {
   const Index first = (own.z.begin * stretches_.y + own.y.begin) * stretches_.x;

@@ -8,9 +8,10 @@ namespace gpuimg {
 // What -o takes.
 enum class Product { image, points, features };
 
-struct SideOutput {
+// A file that belongs to each input: one file, a folder or a pattern.
+struct SideFile {
   std::string path;
-  std::string suffix = ".tif";  // After the input's stem, in a folder.
+  std::string suffix;  // After the input's stem, in a folder; empty for the input's own.
 };
 
 struct BatchOptions {
@@ -18,10 +19,10 @@ struct BatchOptions {
   std::vector<std::string> inputs;
   bool recursive = false;
   std::string output;
-  std::string format;                              // The extension of files in an output folder.
-  std::string preview, report;                     // Empty for none.
-  std::map<std::string, SideOutput> side_outputs;  // By the name of the side result.
-  std::map<std::string, std::string> side_inputs;  // Files, folders or patterns, by name.
+  std::string format;                            // The extension of files in an output folder.
+  std::string preview, report;                   // Empty for none.
+  std::map<std::string, SideFile> side_outputs;  // By the name of the side result.
+  std::map<std::string, SideFile> side_inputs;
   std::vector<std::string> other_inputs;  // Such as a kernel's file: no output may replace them.
   std::vector<std::string> command;       // For the report.
   JobOptions job;

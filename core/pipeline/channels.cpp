@@ -46,6 +46,11 @@ Index grey_channel(const ImageInfo& image, Range picked) {
                           list_channels(image)));
 }
 
+ImageInfo grey_image(const ImageInfo& image, Range picked) {
+  const Index channel = std::max<Index>(grey_channel(image, picked), 0);
+  return with_channels(image, {channel, channel + 1});
+}
+
 ImageInfo with_channels(ImageInfo image, Range channels) {
   if (channels.size() == image.channels) return image;
   if (!image.channel_names.empty()) image.channel_names = {image.channel_names.at(channels.begin)};

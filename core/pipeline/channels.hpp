@@ -12,6 +12,9 @@ Range pick_channels(const ImageInfo& image, std::string_view choice);
 // The one that an operation on grey values takes of those picked, or `luma`. Throws Error.
 Index grey_channel(const ImageInfo& image, Range picked);
 
+// `image` with only that one.
+ImageInfo grey_image(const ImageInfo& image, Range picked);
+
 // `image` with only those.
 ImageInfo with_channels(ImageInfo image, Range channels);
 

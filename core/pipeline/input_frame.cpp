@@ -13,21 +13,24 @@ Index planes_of(const JobContext& context) {
   return context.options.per_plane ? context.input().extent.z : 1;
 }
 
-// Brings `values` to the host in pieces, so that little memory is needed beside them.
-void for_each_piece(Backend& backend, View<const float> values, const Slab& slab, PixelType type,
-                    ChannelLayout layout, const InputFrame::Seen& take) {
+// Brings `values` to the host in pieces, so that little memory is needed beside them. Returns
+// how many were clamped.
+Index for_each_piece(Backend& backend, View<const float> values, const Slab& slab, PixelType type,
+                     ChannelLayout layout, const InputFrame::Seen& take) {
   const Index most = std::min(backend.memory().limit(), backend.host_memory().limit()) / 256;
   const SlabPlan plan(values.extent, [&](Extent piece) {
     return piece.rows() == 1 || piece.voxels() <= std::min<Index>(most, 1 << 22);
   });
+  Index clipped = 0;
   for (Index i = 0; i < plan.count(); ++i) {
     const Slab part = plan.slab(slab.frame, i);
     const PixelBuffer packed(backend.memory(), type, layout, part.extent(values.extent.x), 1);
     const PixelBuffer copy(backend.host_memory(), packed.pixels);
-    backend.pack(crop(values, Slab::whole(values.extent), part), packed.pixels, 0);
+    clipped += backend.pack(crop(values, Slab::whole(values.extent), part), packed.pixels, 0);
     backend.download(packed.pixels.data, copy.pixels.data, copy.pixels.bytes());
     take({slab.frame, part.z.moved_by(slab.z.begin), part.y.moved_by(slab.y.begin)}, copy.pixels);
   }
+  return clipped;
 }
 
 }  // namespace
@@ -40,13 +43,14 @@ InputFrame::InputFrame(JobContext& context, Backend& backend, Index number, Seen
       number_(number),
       seen_(std::move(seen)) {}
 
-InputFrame::InputFrame(InputFrame& frame, Reader& mask)
+InputFrame::InputFrame(InputFrame& frame, Reader& mask, Seen seen)
     : context_(frame.context_),
       backend_(frame.backend_),
       reader_(mask),
       timed_(&frame),
       channel_(grey_channel(mask.info(), {0, mask.info().channels})),
-      number_(mask.info().extent.z > 1 ? frame.number_ % planes_of(context_) : 0) {}
+      number_(mask.info().extent.z > 1 ? frame.number_ % planes_of(context_) : 0),
+      seen_(std::move(seen)) {}
 
 Index InputFrame::count(const JobContext& context) {
   return context.input().frames * planes_of(context);
@@ -92,7 +96,14 @@ Index InputFrame::load_bytes(Extent slab) const {
 }
 
 View<const float> InputFrame::load(const Slab& slab) {
-  if (loaded_.memory && slab.z == loaded_slab_.z && slab.y == loaded_slab_.y) return loaded_.view;
+  const auto holds = [](Range all, Range part) {
+    return all.begin <= part.begin && part.end <= all.end;
+  };
+  // Only when all is loaded, or a slab that is kept would be larger than was planned for.
+  if (loaded_.memory && timed_->slabs_ == 1 && holds(loaded_slab_.z, slab.z) &&
+      holds(loaded_slab_.y, slab.y)) {
+    return crop(loaded_.view, loaded_slab_, slab);
+  }
   loaded_ = {};
   loaded_slab_ = slab;
   std::optional<PixelBuffer> stored;
@@ -119,7 +130,7 @@ View<const float> InputFrame::load(const Slab& slab) {
 
 void InputFrame::unload() {
   // Repeated runs would only read it again.
-  if (context_.repeat() == 0 || slabs_ > 1) loaded_ = {};
+  if (context_.repeat() == 0 || timed_->slabs_ > 1) loaded_ = {};
 }
 
 std::unique_ptr<Scratch> InputFrame::make_scratch(Index bytes) {
@@ -136,16 +147,26 @@ void InputFrame::downloading(const std::function<void()>& copy) {
 }
 
 bool InputFrame::wants(const std::string& side_output) const {
-  return side_outputs_.contains(side_output);
+  const auto found = side_outputs_.find(side_output);
+  return found != side_outputs_.end() && (found->second.output != nullptr || found->second.seen);
 }
 
 void InputFrame::deliver(const std::string& side_output, const Slab& slab,
                          View<const float> values) {
-  JobOutput& output = *side_outputs_.at(side_output);
+  const Receiver& receiver = side_outputs_.at(side_output);
+  if (receiver.seen) {
+    downloading([&] {
+      for_each_piece(backend_, values, in_input(slab), PixelType::f32, ChannelLayout::planar,
+                     receiver.seen);
+    });
+  }
+  if (receiver.output == nullptr) return;
+  JobOutput& output = *receiver.output;
   const double written = output.write_ms();
   downloading([&] {
-    for_each_piece(backend_, values, in_input(slab), output.image().type, output.layout(),
-                   [&](const Slab& piece, const Pixels& pixels) { output.write(piece, pixels); });
+    clipped_ += for_each_piece(
+        backend_, values, in_input(slab), output.image().type, output.layout(),
+        [&](const Slab& piece, const Pixels& pixels) { output.write(piece, pixels); });
   });
   ms_.download -= output.write_ms() - written;
 }

@@ -11,11 +11,16 @@ namespace gpuimg {
 class InputFrame final : public Frame {
  public:
   using Seen = std::function<void(const Slab&, const Pixels& grey)>;
+  // Where a side output goes; either may be missing.
+  struct Receiver {
+    JobOutput* output = nullptr;
+    Seen seen;
+  };
 
   // `seen`, if set, gets each slab that is read, as float32 on the host.
   InputFrame(JobContext& context, Backend& backend, Index number, Seen seen = {});
   // The mask that goes with `frame`, and shares its clock.
-  InputFrame(InputFrame& frame, Reader& mask);
+  InputFrame(InputFrame& frame, Reader& mask, Seen seen = {});
 
   static Index count(const JobContext& context);
   // The place in the whole input of a slab of this frame.
@@ -24,7 +29,7 @@ class InputFrame final : public Frame {
   // Does `work` once, and then again warm if asked to. Only the first run delivers to
   // `side_outputs`, and gives the result.
   template <class Work>
-  auto run(const Work& work, std::map<std::string, JobOutput*> side_outputs = {}) {
+  auto run(const Work& work, std::map<std::string, Receiver> side_outputs = {}) {
     std::vector<double> times;
     const auto timed = [&] {
       const Stopwatch watch = start_run();
@@ -41,6 +46,7 @@ class InputFrame final : public Frame {
     return result;
   }
   double compute_ms() const { return ms_.compute; }  // Without reading and copying.
+  Index clipped() const { return clipped_; }
   Index slabs() const { return slabs_; }
 
   Index number() const override { return number_; }
@@ -69,10 +75,10 @@ class InputFrame final : public Frame {
   InputFrame* timed_ = this;  // Whose clock it is.
   Index channel_, number_;
   Seen seen_;
-  std::map<std::string, JobOutput*> side_outputs_;
+  std::map<std::string, Receiver> side_outputs_;
   StageTimes ms_;
   double off_clock_ms_ = 0;
-  Index slabs_ = 1, scratch_bytes_ = 0;
+  Index slabs_ = 1, scratch_bytes_ = 0, clipped_ = 0;
   Slab loaded_slab_;
   Volume loaded_;
 };

@@ -2,6 +2,7 @@
 
 #include "core/pipeline/blame.hpp"
 #include "core/pipeline/channels.hpp"
+#include "core/pipeline/correction_job.hpp"
 #include "core/pipeline/feature_job.hpp"
 #include "core/pipeline/image_job.hpp"
 #include "core/pipeline/search_job.hpp"
@@ -20,6 +21,8 @@ JobResult run_job(const Job& job, const Operation* operation, const JobOptions& 
         run_search(context, *detector);
       } else if (const auto* extractor = dynamic_cast<const Extractor*>(operation)) {
         run_extraction(context, *extractor);
+      } else if (const auto* corrector = dynamic_cast<const Corrector*>(operation)) {
+        run_correction(context, *corrector);
       } else {
         run_conversion(context);
       }

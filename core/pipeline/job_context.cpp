@@ -49,6 +49,17 @@ JobOutput& JobContext::start_output(ImageInfo image, ResultKind kind) {
   return output;
 }
 
+JobOutput& JobContext::start_side_output(const std::string& path, Index frames) {
+  ImageInfo image = grey_image(input(), channels);
+  image.frames = frames;
+  image.type = blaming(path, [&] { return nearest_writable_type(path, PixelType::f32); });
+  if (!is_float(image.type))
+    warn(path + " has no floats, so its values are rounded; write .tif or .nii to keep them");
+  JobOutput& output = outputs.emplace_back(std::move(image));
+  output.write_to(path, false, options.write, files, warn);
+  return output;
+}
+
 void JobContext::require_agreement(const Verification& verification) {
   result.verification = verification;
   if (verification.agrees()) return;

@@ -24,6 +24,8 @@ struct JobContext {
   PixelBuffer read(const Slab& slab, MemoryPool& pool);
   // The image behind -o, in the type that was asked for or that suits `kind`.
   JobOutput& start_output(ImageInfo image, ResultKind kind);
+  // Floats on the input's grid.
+  JobOutput& start_side_output(const std::string& path, Index frames);
   void require_agreement(const Verification& verification);
   void commit();
 

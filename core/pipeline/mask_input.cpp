@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
+#include "core/image/voxel_map.hpp"
 #include "core/ops/detector.hpp"
 #include "core/pipeline/blame.hpp"
 
@@ -21,6 +24,25 @@ std::unique_ptr<Reader> open_mask(JobContext& context) {
       throw Error("the mask has several frames or channels; give one with a single image");
     }
     return reader;
+  });
+}
+
+void require_same_grid(const JobContext& context, const ImageInfo& mask) {
+  blaming(context.job.side_inputs.at(mask_input), [&] {
+    const auto map = map_between(mask.geometry, context.input().geometry);
+    double furthest = 0;
+    for (int corner = 0; map && corner < 8; ++corner) {
+      Vector3 voxel{};
+      for (int axis = 0; axis < 3; ++axis)
+        voxel[axis] = static_cast<double>((corner >> axis & 1) * (mask.extent[axis] - 1));
+      for (int axis = 0; axis < 3; ++axis)
+        furthest = std::max(furthest, std::abs((*map)(voxel)[axis] - voxel[axis]));
+    }
+    if (furthest <= 0.1) return;
+    throw Error(
+        fmt::format("the mask is on another grid than {}, up to {:.3g} voxels off; resample it to "
+                    "that scan's grid",
+                    context.job.input, furthest));
   });
 }
 

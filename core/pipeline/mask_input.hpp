@@ -8,4 +8,7 @@ namespace gpuimg {
 // one plane. Throws FileError.
 std::unique_ptr<Reader> open_mask(JobContext& context);
 
+// Throws FileError where the files put the mask's voxels elsewhere than the input's.
+void require_same_grid(const JobContext& context, const ImageInfo& mask);
+
 }  // namespace gpuimg

@@ -13,6 +13,10 @@ PixelType default_output_type(const std::filesystem::path& output, PixelType inp
       (kind != ResultKind::unchanged || holds_all_of(PixelType::f32, input))) {
     return PixelType::f32;
   }
+  if (const PixelType widest = nearest_writable_type(output, PixelType::f32);
+      kind == ResultKind::fractional && is_float(widest)) {
+    return widest;
+  }
   if (kind == ResultKind::zero_mean) {
     const PixelType widest = nearest_writable_type(output, PixelType::f32);
     if (is_float(widest)) return widest;

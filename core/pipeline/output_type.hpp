@@ -8,9 +8,10 @@
 namespace gpuimg {
 
 enum class ResultKind {
-  unchanged,  // The input's own values.
-  filtered,   // In the input's range.
-  zero_mean,  // Signed and small.
+  unchanged,   // The input's own values.
+  filtered,    // In the input's range.
+  fractional,  // In that range, but too fine for its steps.
+  zero_mean,   // Signed and small.
 };
 
 // The type of an output for which --type was not given. Warns where the format forces a loss.

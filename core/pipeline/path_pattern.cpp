@@ -54,7 +54,7 @@ PathPattern::PathPattern(std::string text, std::string extension, bool several_i
     kind_ = Kind::pattern;
   } else if (text_.ends_with('/') || fs::is_directory(text_, ignored) ||
              (several_inputs && image_extension(text_).empty() && !is_table_format(text_) &&
-              !is_feature_format(text_))) {
+              !is_feature_format(text_) && !text_.ends_with(".json"))) {
     kind_ = Kind::folder;
   } else {
     kind_ = Kind::file;

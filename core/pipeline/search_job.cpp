@@ -17,7 +17,7 @@ struct Found {
 };
 
 Found search_frames(JobContext& context, Backend& backend, Search& search,
-                    const std::map<std::string, JobOutput*>& side_outputs,
+                    const std::map<std::string, InputFrame::Receiver>& side_outputs,
                     const InputFrame::Seen& seen) {
   const Index count = InputFrame::count(context);
   Found found;
@@ -57,22 +57,15 @@ Verification compare(const Found& cpu, const Found& cuda, bool must_be_exact) {
 void run_search(JobContext& context, const Detector& detector) {
   const Job& job = context.job;
   const Subject subject = context.subject();
-  const Index channel = std::max<Index>(grey_channel(context.input(), context.channels), 0);
-  const ImageInfo grey = with_channels(context.input(), {channel, channel + 1});
+  const ImageInfo grey = grey_image(context.input(), context.channels);
   Backend& backend = *context.backends.main;
   const auto search = detector.plan(subject, backend);
   const Search::Traits traits = search->traits();
 
   PointOutput output(context, grey);
-  std::map<std::string, JobOutput*> side_outputs;
+  std::map<std::string, InputFrame::Receiver> side_outputs;
   for (const auto& [name, path] : job.side_outputs) {
-    JobOutput& side =
-        context.outputs.emplace_back(ImageInfo{.extent = grey.extent,
-                                               .frames = grey.frames,
-                                               .type = nearest_writable_type(path, PixelType::f32),
-                                               .geometry = grey.geometry});
-    side.write_to(path, false, context.options.write, context.files, context.warn);
-    side_outputs[name] = &side;
+    side_outputs[name] = {&context.start_side_output(path, grey.frames)};
   }
   std::optional<Projections> projections;
   InputFrame::Seen seen;

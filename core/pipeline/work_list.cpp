@@ -63,8 +63,8 @@ class WorkList {
     if (!options.preview.empty()) preview_.emplace(options.preview, ".png", several_);
     for (const auto& [name, side] : options.side_outputs)
       side_outputs_.try_emplace(name, side.path, side.suffix, several_);
-    for (const auto& [name, path] : options.side_inputs)
-      side_inputs_.try_emplace(name, path, "", false);
+    for (const auto& [name, side] : options.side_inputs)
+      side_inputs_.try_emplace(name, side.path, side.suffix, false);
     for (const InputFile& file : found.files) {
       guard_.add_input(file.path);
       for (const auto& side : side_inputs_) guard_.add_input(side.second.path_for(file));
@@ -79,8 +79,9 @@ class WorkList {
     for (const auto& [name, pattern] : side_inputs_) job.side_inputs[name] = pattern.path_for(file);
     for (const auto& [name, pattern] : side_outputs_) {
       std::string& path = job.side_outputs[name] = pattern.path_for(file);
-      if (!fs::path(path).has_extension()) path += options_.side_outputs.at(name).suffix;
-      require_writable_format("the " + name, path);
+      const std::string& suffix = options_.side_outputs.at(name).suffix;
+      if (!fs::path(path).has_extension()) path += suffix;
+      if (suffix != ".json") require_writable_format("the " + name, path);
       guard_.add_output(path, fmt::format("the {} of {}", name, file.path));
     }
     if (preview_) {

@@ -5,14 +5,11 @@
 #include <algorithm>
 
 namespace gpuimg {
-namespace {
 
 Panel panel_of(const std::string& title, const Thumbnail& thumbnail, DisplayRange range) {
   return {thumbnail.is_of_volume() ? fmt::format("{}, z = {}", title, thumbnail.plane()) : title,
           range.caption(), thumbnail.draw(range)};
 }
-
-}  // namespace
 
 Panel panel_of(const std::string& title, const Thumbnail& thumbnail) {
   if (thumbnail.look() == Look::picture) return panel_of(title, thumbnail, thumbnail.range());

@@ -13,6 +13,7 @@ struct Panel {
 
 Canvas side_by_side(const std::vector<Panel>& panels);
 
+Panel panel_of(const std::string& title, const Thumbnail& thumbnail, DisplayRange range);
 Panel panel_of(const std::string& title, const Thumbnail& thumbnail);
 
 // With `shares_range` both have the same grey scale, as long as the result keeps near it.

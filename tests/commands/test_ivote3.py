@@ -168,9 +168,8 @@ def test_labelled_sets(gpuimg, real_data, name, target):
 
     def find(factor, options=""):
         lengths = ",".join(map(str, radius * factor))
-        gpuimg(
-            f"ivote3 data/cells/{row['file']} -o out.csv --radius {lengths} --polarity {row['polarity']} {options}"
-        )
+        options += f" --radius {lengths} --polarity {row['polarity']}"
+        gpuimg(f"ivote3 data/cells/{row['file']} -o out.csv {options}")
         return positions(read_table())
 
     best = best_f1(find(1, "--threshold 0"), centres, radius)

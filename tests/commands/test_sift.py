@@ -62,7 +62,7 @@ def test_keypoints_are_the_extrema_of_scipys_scale_space(sift, backend):
     d = np.diff(levels, axis=0)
     extreme = (d == ndimage.maximum_filter(d, 3)) | (d == ndimage.minimum_filter(d, 3))
     expected = []
-    for site in np.argwhere(extreme[1:-1, 5:-5, 5:-5]) + (1, 5, 5):
+    for site in np.argwhere(extreme[1:-1, 5:-5, 5:-5]) + np.array([1, 5, 5]):
         cube = d[tuple(slice(i - 1, i + 2) for i in site)]
         slope = np.array([g[1, 1, 1] for g in np.gradient(cube)])
         bend = np.array([[h[1, 1, 1] for h in np.gradient(g)] for g in np.gradient(cube)])

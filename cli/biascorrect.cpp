@@ -1,0 +1,55 @@
+#include "core/ops/biascorrect.hpp"
+
+#include "cli/batch_command.hpp"
+
+namespace gpuimg {
+namespace {
+
+struct Arguments {
+  BiasOptions bias;
+  std::string mask, field, saved, applied;
+};
+
+void add_side_files(const Arguments& given, BatchOptions& batch) {
+  const bool describes_fit =
+      given.bias.model || given.bias.degree + given.bias.add_degree > 0 || !given.mask.empty();
+  if (!given.applied.empty() && describes_fit) {
+    throw UsageError(
+        "--apply fits nothing, so it takes no --model, degree or --mask; leave those out");
+  }
+  if (!given.saved.empty() && batch.job.per_plane) {
+    throw UsageError(
+        "--per-plane fits a model to each plane, but --save-model holds one; leave one of them "
+        "out");
+  }
+  if (!given.mask.empty()) batch.side_inputs[mask_input] = {given.mask};
+  if (!given.applied.empty()) batch.side_inputs[given_model] = {given.applied, ".json"};
+  if (!given.field.empty()) batch.side_outputs[bias_field] = {given.field, ""};
+  if (!given.saved.empty()) batch.side_outputs[saved_model] = {given.saved, ".json"};
+}
+
+}  // namespace
+
+Action define_biascorrect(Options& options) {
+  auto given = std::make_shared<Arguments>();
+  BiasOptions& bias = given->bias;
+  options.text("--mask", "PATH", given->mask,
+               "Fit where this is above 0: a file, a folder, or a pattern such as "
+               "masks/{stem}.nii.gz (default: the foreground)");
+  options.choice("--model", bias.model, model_names,
+                 "Of the field (default: smooth, or polynomial with a degree)");
+  options.integer("--degree", bias.degree, 1, PolynomialPart::highest_degree,
+                  "Of a multiplicative polynomial (default for that model: 3)");
+  options.integer("--add-degree", bias.add_degree, 1, PolynomialPart::highest_degree,
+                  "Of an additive polynomial (default: none)");
+  options.text("--field", "FILE", given->field, "Write the field: corrected = input / field");
+  options.text("--save-model", "FILE.json", given->saved, "Write the model");
+  options.text("--apply", "FILE.json", given->applied,
+               "Correct by a saved model, on any grid, and fit nothing");
+  return define_batch(options, [given](BatchOptions& batch) {
+    add_side_files(*given, batch);
+    return std::make_unique<Corrector>(given->bias);
+  });
+}
+
+}  // namespace gpuimg

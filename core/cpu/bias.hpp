@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/ops/bias_primitives.hpp"
+
+namespace gpuimg {
+
+class CpuBias final : public BiasPrimitives {
+ public:
+  void apply(const BiasStep& step) override;
+};
+
+}  // namespace gpuimg

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "core/image/voxel_map.hpp"
+#include "core/ops/detector.hpp"
+
+namespace gpuimg {
+
+// The part of a scan that a field is fitted to, averaged on a coarse grid. See AverageBoxes.
+struct BiasNodes {
+  Volume masses, levels, flatness;
+  double unit = 1;     // The scan's value at level 0.
+  VoxelMap to_voxels;  // From a node to the middle of its box.
+  // Nodes in the length that all others are set by: an eighteenth of the mask's spread, which
+  // makes it 2 mm in a person's brain.
+  Vector3 grain{};
+
+  Extent extent() const { return levels.view.extent; }
+};
+
+// With no mask, it takes the foreground. Throws Error where there is nothing to fit.
+BiasNodes gather_nodes(Backend& backend, const Subject& subject, Frame& scan, Frame* mask);
+
+}  // namespace gpuimg

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/ops/bias_primitives.hpp"
+#include "cuda/device.cuh"
+
+namespace gpuimg::cuda {
+
+class CudaBias final : public BiasPrimitives {
+ public:
+  explicit CudaBias(Device& device) : device_(device) {}
+  void apply(const BiasStep& step) override;
+
+ private:
+  Device& device_;
+};
+
+}  // namespace gpuimg::cuda
