@@ -171,7 +171,8 @@ BiasModel read_bias_model(const std::filesystem::path& path) {
   try {
     return model_from(Json::parse(plain_text(file.read_text(0, file.size())), shallow, true, true));
   } catch (const Json::exception& error) {
-    const std::string_view cause = error.what();
+    const std::string_view text = error.what();
+    const std::string_view cause = text.substr(0, text.find("; last read"));  // That may be binary.
     throw Error(fmt::format("it is not a bias model ({}); give a file from --save-model",
                             cause.substr(cause.find(']') + 2, 160)));
   }

@@ -13,8 +13,10 @@ using Eigen::VectorXd;
 using Eigen::VectorXf;
 
 constexpr Index most_samples = 40'000;
-constexpr Index bins = 512;
-constexpr double bins_in_mean = 64, smoothing_bins = 1.5;
+constexpr Index bins = 1024;
+constexpr double bins_in_mean = 160, smoothing_bins = 1.5;
+// On the mean square of the change. It keeps noise from bending the field.
+constexpr double reluctance = 3;
 
 struct Sample {
   Vector3 place;
@@ -170,8 +172,8 @@ BiasFit fit_polynomial(Backend& backend, const BiasNodes& nodes, Extent scan, in
   ArrayXf values(count), shares(count);
   for (Index i = 0; i < count; ++i) {
     values[i] = found.samples[i].value;
-    shares[i] =
-        std::sqrt(found.samples[i].flatness) + 1e-6F;  // Borders of tissues blur the histogram.
+    shares[i] = std::pow(found.samples[i].flatness, 0.25F) +
+                1e-6F;  // Borders of tissues blur the histogram.
   }
   shares /= shares.sum();
   const float mean = (values * shares).sum();
@@ -199,7 +201,8 @@ BiasFit fit_polynomial(Backend& backend, const BiasNodes& nodes, Extent scan, in
           slopes = stretch *
                    (slopes - centred * shares * ((slopes * centred).sum() / (spread * spread)));
         gradient << factors.gradient(slopes * values), shifts.gradient(slopes);
-        return cost;
+        gradient += 2 * reluctance * amounts;
+        return cost + reluctance * amounts.squaredNorm();
       });
 
   BiasFit fit{{.multiplicative = factors.part(minimum.place.head(factors.size())),

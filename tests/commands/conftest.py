@@ -10,7 +10,16 @@ import pytest
 
 PROGRAM = Path(os.environ.get("GPUIMG_BIN", Path(__file__).parents[2] / "build/gpuimg")).resolve()
 DATA = os.environ.get("GPUIMG_TEST_DATA") and Path(os.environ["GPUIMG_TEST_DATA"]).resolve()
-ON_THE_PIPELINE = {"convolve", "convert", "fft-filter", "ivote3", "lmax", "match", "sift", "biascorrect"}
+ON_THE_PIPELINE = {
+    "convolve",
+    "convert",
+    "fft-filter",
+    "ivote3",
+    "lmax",
+    "match",
+    "sift",
+    "biascorrect",
+}
 
 
 def launch(arguments, **options):

@@ -56,7 +56,9 @@ def correct(gpuimg):
         if mask is not None:
             np.save("mask.npy", mask)
             options += " --mask mask.npy"
-        gpuimg(f"biascorrect in.npy -o out.npy --field field.npy --report r.json {options}", backend)
+        gpuimg(
+            f"biascorrect in.npy -o out.npy --field field.npy --report r.json {options}", backend
+        )
         return np.load("out.npy"), np.load("field.npy")
 
     return run
@@ -74,7 +76,11 @@ def test_a_model_is_applied_by_the_formula(correct, backend, degree, add_degree)
     for key, order, size in (("multiplicative", degree, 0.05), ("additive", add_degree, 5)):
         if order:
             weights, corrections = random.normal(0, 1, (2, (3, 9, 19, 34)[order - 1]))
-            model[key] = {"degree": order, "weights": [*weights * size], "corrections": [*corrections / 9]}
+            model[key] = {
+                "degree": order,
+                "weights": [*weights * size],
+                "corrections": [*corrections / 9],
+            }
     Path("model.json").write_text("\ufeff" + json.dumps(model, indent=1).replace("\n", "\r\n"))
     out, field = correct(scan, None, "--apply model.json", backend)
     factor = 1 + (polynomial(scan.shape, model["multiplicative"]) if degree else 0)
@@ -83,7 +89,9 @@ def test_a_model_is_applied_by_the_formula(correct, backend, degree, add_degree)
     np.testing.assert_allclose(1 / field, factor, atol=1e-6)
 
 
-@pytest.mark.parametrize(("kind", "options"), [("coil", ""), ("plain", "--degree 2"), ("plain", "--degree 4")])
+@pytest.mark.parametrize(
+    ("kind", "options"), [("coil", ""), ("plain", "--degree 2"), ("plain", "--degree 4")]
+)
 def test_a_fit_finds_the_field_keeps_the_mean_and_can_be_repeated(correct, backend, kind, options):
     scan, mask, planted = head(kind=kind)
     out, field = correct(scan, mask, f"{options} --save-model m.json", backend)
@@ -101,11 +109,18 @@ def test_the_smooth_models_file_means_what_the_manual_says(correct):
     _, field = correct(scan, mask, "--save-model m.json")
     model = json.loads(Path("m.json").read_text())
     part = model["smooth"]
-    powers = [(a, b, t - a - b) for t in range(1, 9) for a in range(t, -1, -1) for b in range(t - a, -1, -1)]
+    powers = [
+        (a, b, t - a - b)
+        for t in range(1, 9)
+        for a in range(t, -1, -1)
+        for b in range(t - a, -1, -1)
+    ]
     weights = np.zeros((9, 9, 9))
     weights[tuple(np.transpose(powers))] = part["weights"]
     boxes = zip(scan.shape[::-1], part["first"], part["last"], strict=True)
-    axes = [np.clip(2 * (np.arange(n) - first) / (last - first) - 1, -1, 1) for n, first, last in boxes]
+    axes = [
+        np.clip(2 * (np.arange(n) - first) / (last - first) - 1, -1, 1) for n, first, last in boxes
+    ]
     logarithm = part["constant"] + np.polynomial.legendre.leggrid3d(*axes, weights).T
     np.testing.assert_allclose(1 / field, np.clip(np.exp(-logarithm), *model["clamp"]), rtol=2e-5)
 
@@ -126,7 +141,11 @@ def test_bad_voxels_labels_scale_and_no_mask_change_little(correct, options):
     random = np.random.default_rng(0)
     bad = random.choice(np.float32([-50, 0, np.nan, np.inf]), scan.shape)
     spoilt = np.where(random.random(scan.shape) < 0.01, bad, scan)
-    for other, other_mask, most in ((spoilt, mask, 0.4), (scan * 1e-20, mask, 0.1), (scan, None, 0.8)):
+    for other, other_mask, most in (
+        (spoilt, mask, 0.4),
+        (scan * 1e-20, mask, 0.1),
+        (scan, None, 0.8),
+    ):
         _, field = correct(other, other_mask, options)
         assert np.isfinite(field).all()
         assert error(field, expected, mask) < most
@@ -158,7 +177,9 @@ def test_twice_the_resolution_and_little_memory_give_the_same_field(correct, bac
     _, coarse = correct(scan, mask, "", backend)
     fine = [np.kron(part, np.ones((2, 2, 2), part.dtype)) for part in (scan, mask)]
     _, field = correct(*fine, "", backend)
-    assert error(ndimage.zoom(field, 0.5, order=1, grid_mode=True, mode="nearest"), coarse, mask) < 0.5
+    assert (
+        error(ndimage.zoom(field, 0.5, order=1, grid_mode=True, mode="nearest"), coarse, mask) < 0.5
+    )
     np.testing.assert_array_equal(correct(*fine, "--memory 3M", backend)[1], field)
     assert results()["slabs"] > 3
 
@@ -178,9 +199,14 @@ def test_a_study_keeps_its_geometry_and_models_carry_to_other_grids(gpuimg, opti
     scan, mask, _ = head()
     nibabel = save_nifti("scans/a.nii.gz", scan)
     save_nifti("masks/a.nii", mask, AFFINE + np.eye(4, k=3) * 1e-5)
-    gpuimg(f"biascorrect scans --mask masks/{{stem}}.nii -o out/ --field fields/ --save-model models/ --preview p.ppm {options}")
+    gpuimg(
+        f"biascorrect scans --mask masks/{{stem}}.nii -o out/ --field fields/ --save-model models/ --preview p.ppm {options}"
+    )
     before, after = (nibabel.load(f"{folder}/a.nii.gz").header for folder in ("scans", "out"))
-    assert all(before[key].tobytes() == after[key].tobytes() for key in ("srow_x", "srow_y", "srow_z", "pixdim", "quatern_d"))
+    assert all(
+        before[key].tobytes() == after[key].tobytes()
+        for key in ("srow_x", "srow_y", "srow_z", "pixdim", "quatern_d")
+    )
     assert Image.open("p.ppm").width > 2000
 
     to_old = np.array([[0, -1.2, 0.2, 45], [1.1, 0, 0.1, 12], [0.1, 0, 1.5, 10], [0, 0, 0, 1]])
@@ -220,7 +246,12 @@ MODEL = {"schema": 1, "model": "polynomial", "multiplicative": PART}
 )
 def test_bad_input(gpuimg, arguments, model, status, words):
     scan = np.random.default_rng(0).random((9, 9, 9))
-    arrays = {"in": scan, "empty": scan * 0, "small": np.ones((4, 4)), "sparse": np.eye(27).reshape(9, 9, 9) * (scan > 0.9)}
+    arrays = {
+        "in": scan,
+        "empty": scan * 0,
+        "small": np.ones((4, 4)),
+        "sparse": np.eye(27).reshape(9, 9, 9) * (scan > 0.9),
+    }
     for name, array in arrays.items():
         np.save(f"{name}.npy", array)
     Path("m.json").write_text(json.dumps(model))
