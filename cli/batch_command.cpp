@@ -109,7 +109,8 @@ void add_batch_options(Options& options, BatchOptions& batch, bool has_operation
   }
   if (batch.product != Product::features) {
     options.choice("--type", job.type, pixel_type_names,
-                   "Output type; rounds and clamps, never rescales (default: the input's)");
+                   "Output type; rounds and clamps, never rescales (default: the input's; f32 for "
+                   ".vol, biascorrect and signed results)");
     options.integer("--quality", job.write.quality, 1, 100, "JPEG quality");
     options.flag("--compress", job.write.compress, "Deflate TIFF, NRRD and MetaImage outputs");
   }

@@ -17,10 +17,9 @@ void add_side_files(const Arguments& given, BatchOptions& batch) {
     throw UsageError(
         "--apply fits nothing, so it takes no --model, degree or --mask; leave those out");
   }
-  if (!given.saved.empty() && batch.job.per_plane) {
+  if (!(given.saved + given.applied).empty() && batch.job.per_plane) {
     throw UsageError(
-        "--per-plane fits a model to each plane, but --save-model holds one; leave one of them "
-        "out");
+        "--per-plane fits each plane, but a model file holds one fit; leave --per-plane out");
   }
   if (!given.mask.empty()) batch.side_inputs[mask_input] = {given.mask};
   if (!given.applied.empty()) batch.side_inputs[given_model] = {given.applied, ".json"};
@@ -37,7 +36,7 @@ Action define_biascorrect(Options& options) {
                "Fit where this is above 0: a file, a folder, or a pattern such as "
                "masks/{stem}.nii.gz (default: the foreground)");
   options.choice("--model", bias.model, model_names,
-                 "Of the field (default: smooth, or polynomial with a degree)");
+                 "Of the field (default: smooth, or polynomial with a degree or a thin scan)");
   options.integer("--degree", bias.degree, 1, PolynomialPart::highest_degree,
                   "Of a multiplicative polynomial (default for that model: 3)");
   options.integer("--add-degree", bias.add_degree, 1, PolynomialPart::highest_degree,

@@ -1,3 +1,4 @@
+#include "core/image/bias_model.hpp"
 #include "cuda/bias.cuh"
 #include "cuda/for_each_voxel.cuh"
 
@@ -30,6 +31,7 @@ struct CorrectByRows {
     ApplyField fixed = step;
     fixed.product = FieldProduct::corrected;
     fixed.factor.degree = Degree;
+    fixed.is_logarithm = Degree == SmoothPart::degree;
     fixed.shift.terms = nullptr;
     __builtin_assume(fixed.factor.rows.data != nullptr);
     fixed(quad, y, z);
@@ -37,13 +39,30 @@ struct CorrectByRows {
 };
 
 void launch(const Device& device, const ApplyField& step) {
-  const bool is_usual = step.product == FieldProduct::corrected && step.shift.terms == nullptr &&
-                        step.factor.rows.data != nullptr;
-  if (is_usual && step.factor.degree == 4)
-    return for_each_voxel(device, step.extent(), CorrectByRows<4>{step});
-  if (is_usual && step.factor.degree == 8)
-    return for_each_voxel(device, step.extent(), CorrectByRows<8>{step});
-  for_each_voxel(device, step.extent(), step);
+  const Extent extent = step.extent();
+  if (step.product != FieldProduct::corrected || step.shift.terms != nullptr ||
+      step.factor.rows.data == nullptr) {
+    for_each_voxel(device, extent, step);
+  } else if (step.is_logarithm) {
+    for_each_voxel(device, extent, CorrectByRows<SmoothPart::degree>{step});
+  } else {
+    for_each_voxel(device, extent, CorrectByRows<PolynomialPart::highest_degree>{step});
+  }
+}
+
+template <int Degree>
+struct RowsOfDegree : TakeRowCoefficients {
+  __device__ void operator()(Index y, Index unused, Index z) const {
+    TakeRowCoefficients fixed = *this;
+    fixed.polynomial.degree = Degree;
+    fixed(y, unused, z);
+  }
+};
+
+void launch(const Device& device, const TakeRowCoefficients& step) {
+  if (step.polynomial.degree == SmoothPart::degree)
+    return launch(device, RowsOfDegree<SmoothPart::degree>{step});
+  launch(device, RowsOfDegree<PolynomialPart::highest_degree>{step});
 }
 
 }  // namespace

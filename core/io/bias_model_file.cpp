@@ -36,6 +36,17 @@ const Json& field(const Json& object, const std::string& key) {
   return object[key];
 }
 
+// A mistyped "multiplicative" would otherwise correct nothing, in silence.
+void require_known_keys(const Json& object, std::initializer_list<std::string_view> known) {
+  for (const auto& entry : object.items()) {
+    const bool is_note = entry.value().is_string() || entry.key().starts_with('_');
+    if (is_note || std::ranges::find(known, entry.key()) != known.end()) continue;
+    throw Error(
+        fmt::format("the key {} does not belong where it stands; check its spelling and place",
+                    to_text(entry.key(), -1)));
+  }
+}
+
 std::vector<double> numbers(const Json& list, const std::string& name, std::size_t count) {
   const auto is_number = [](const Json& value) {
     return value.is_number() && std::abs(value.get<double>()) < 1e30;
@@ -70,6 +81,7 @@ std::optional<PolynomialPart> polynomial_from(const Json& model, const std::stri
   if (!model.contains(key) || model[key].is_null()) return std::nullopt;
   const Json& part = model[key];
   const int degree = degree_of(part, 1, PolynomialPart::highest_degree);
+  require_known_keys(part, {"degree", "weights", "corrections"});
   const std::size_t count = powers_up_to(degree).size();
   return PolynomialPart{degree, numbers(field(part, "weights"), "weights", count),
                         numbers(field(part, "corrections"), "corrections", count)};
@@ -77,6 +89,7 @@ std::optional<PolynomialPart> polynomial_from(const Json& model, const std::stri
 
 SmoothPart smooth_from(const Json& part) {
   const int degree = degree_of(part, SmoothPart::degree, SmoothPart::degree);
+  require_known_keys(part, {"degree", "first", "last", "constant", "weights"});
   return {vector_from(field(part, "first"), "first"), vector_from(field(part, "last"), "last"),
           field(part, "constant").get<double>(),
           numbers(field(part, "weights"), "weights", powers_up_to(degree).size())};
@@ -86,6 +99,7 @@ VoxelGrid grid_from(const Json& json) {
   VoxelGrid grid;
   Geometry& geometry = grid.geometry;
   const Vector3 shape = vector_from(field(json, "shape"), "shape");
+  require_known_keys(json, {"shape", "spacing", "origin", "directions"});
   for (int axis = 0; axis < 3; ++axis) {
     const Json spacing = json.contains("spacing") ? json["spacing"].at(axis) : Json();
     if (!spacing.is_null()) geometry.spacing[axis] = spacing.get<double>();
@@ -103,29 +117,21 @@ VoxelGrid grid_from(const Json& json) {
   return grid;
 }
 
-// A mistyped "multiplicative" would otherwise correct nothing, in silence.
-void require_known_keys(const Json& json) {
-  constexpr std::array<std::string_view, 7> known{"schema",   "model", "smooth", "multiplicative",
-                                                  "additive", "clamp", "grid"};
-  for (const auto& entry : json.items()) {
-    const bool is_note = entry.value().is_string() || entry.key().starts_with('_');
-    if (is_note || std::ranges::find(known, entry.key()) != known.end()) continue;
-    throw Error(fmt::format("the key {} is unknown; check its spelling", to_text(entry.key(), -1)));
-  }
-}
-
 BiasModel model_from(const Json& json) {
-  if (field(json, "schema") != schema) {
+  if (!field(json, "schema").is_number())
+    throw Error("\"schema\" is not a number; write it without quotes");
+  if (json["schema"] != schema) {
     throw Error(
         fmt::format("its version is {}, but this gpuimg reads {}; use the release that wrote it, "
                     "or a later one",
                     to_text(json["schema"], -1), schema));
   }
-  require_known_keys(json);
   BiasModel model;
   if (field(json, "model") == "smooth") {
+    require_known_keys(json, {"schema", "smooth", "clamp", "grid"});
     model.smooth = smooth_from(field(json, "smooth"));
   } else if (json["model"] == "polynomial") {
+    require_known_keys(json, {"schema", "multiplicative", "additive", "clamp", "grid"});
     model.multiplicative = polynomial_from(json, "multiplicative");
     model.additive = polynomial_from(json, "additive");
   } else {
@@ -134,7 +140,8 @@ BiasModel model_from(const Json& json) {
   }
   if (json.contains("clamp")) {
     const auto clamp = numbers(json["clamp"], "clamp", 2);
-    if (clamp[0] > clamp[1]) throw Error("\"clamp\" runs backwards; give [low, high]");
+    if (clamp[0] > clamp[1] || clamp[1] <= 0)
+      throw Error("\"clamp\" leaves no positive factor; give [low, high]");
     model.clamp = {clamp[0], clamp[1]};
   }
   if (json.contains("grid")) model.grid = grid_from(json["grid"]);
@@ -173,8 +180,9 @@ BiasModel read_bias_model(const std::filesystem::path& path) {
   } catch (const Json::exception& error) {
     const std::string_view text = error.what();
     const std::string_view cause = text.substr(0, text.find("; last read"));  // That may be binary.
-    throw Error(fmt::format("it is not a bias model ({}); give a file from --save-model",
-                            cause.substr(cause.find(']') + 2, 160)));
+    throw Error(
+        fmt::format("it is not a bias model ({}); mend that, or give a file from --save-model",
+                    cause.substr(cause.find(']') + 2, 160)));
   }
 }
 

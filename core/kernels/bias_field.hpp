@@ -17,9 +17,13 @@ constexpr float small_exp(float x) {
   return value;
 }
 
-constexpr float within(float value, float low, float high) {
-  const float raised = value > low ? value : low;
+GPUIMG_HOST_DEVICE inline float within(float value, float low, float high) {
+#ifdef __CUDA_ARCH__
+  return fminf(fmaxf(value, low), high);
+#else
+  const float raised = value > low ? value : low;  // std::fmax would not vectorise.
   return raised < high ? raised : high;
+#endif
 }
 
 // Σ terms[i, j, k] uⁱ vʲ wᵏ, where (u, v, w) is an affine map of the voxel, held within ±bound.
@@ -32,7 +36,7 @@ struct Polynomial {
   // Where v and w do not change along x: each row's coefficients of uⁱ. Otherwise empty.
   View<float> rows;
 
-  constexpr float coordinate(int axis, float x, float y, float z) const {
+  GPUIMG_HOST_DEVICE float coordinate(int axis, float x, float y, float z) const {
     return within(origin[axis] + x * steps[0][axis] + y * steps[1][axis] + z * steps[2][axis],
                   -bound, bound);
   }
@@ -76,12 +80,15 @@ struct TakeRowCoefficients {
   Polynomial polynomial;
   Offset corner;
 
-  constexpr Extent extent() const { return polynomial.rows.extent; }
-  GPUIMG_HOST_DEVICE void operator()(Index i, Index y, Index z) const {
+  constexpr Extent extent() const {
+    return {polynomial.rows.extent.y, 1, polynomial.rows.extent.z};
+  }
+  GPUIMG_HOST_DEVICE void operator()(Index y, Index /*unused*/, Index z) const {
     const auto at_y = static_cast<float>(y + corner.y), at_z = static_cast<float>(z + corner.z);
-    polynomial.rows.row(y, z)[i] =
-        polynomial.coefficient(static_cast<int>(i), polynomial.coordinate(1, 0, at_y, at_z),
-                               polynomial.coordinate(2, 0, at_y, at_z));
+    const float v = polynomial.coordinate(1, 0, at_y, at_z),
+                w = polynomial.coordinate(2, 0, at_y, at_z);
+    for (int i = 0; i <= polynomial.degree; ++i)
+      polynomial.rows.row(y, z)[i] = polynomial.coefficient(i, v, w);
   }
 };
 

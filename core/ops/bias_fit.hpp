@@ -12,7 +12,7 @@ struct BiasFit {
   double criterion_before = 0, criterion_after = 0;  // Lower is better.
 };
 
-// Both keep the mean of the nodes' voxels, and throw Error where those are too few.
+// Both keep the mean of the nodes' voxels, and throw NothingToFit where those are too few.
 
 // Makes nodes agree that lie a short way apart in the same tissue. The criterion is the share of
 // such pairs that do not.
@@ -22,8 +22,8 @@ BiasFit fit_smooth(Backend& backend, const BiasNodes& nodes);
 BiasFit fit_polynomial(Backend& backend, const BiasNodes& nodes, Extent scan, int degree,
                        int add_degree);
 
-inline Error too_few_to_fit() {
-  return Error("too few voxels lie together to fit a field to; give a larger mask");
+inline NothingToFit too_few_to_fit() {
+  return NothingToFit("too few voxels lie together to fit a field to; give a larger mask");
 }
 
 }  // namespace gpuimg

@@ -15,6 +15,8 @@ constexpr double stiffness = 2.5e-5, bending_power = 2.3;
 // A strong field may bend more. The stiffness holds for one of this deviation.
 constexpr double usual_strength = 0.07, least_strength = 0.008, strength_power = 0.4;
 constexpr double thin_below_grains = 50;
+// A small brain's. With less to go by, anatomy passes for shading, so the field is made stiffer.
+constexpr double ample_volume = 120'000;
 
 constexpr int most_rounds = 40;
 constexpr double settled_within =
@@ -59,6 +61,8 @@ class SmoothFit {
     PairEquations::Sums sums = equations.take(field_.view, sharpness);
     if (!(sums.weight > 0)) throw too_few_to_fit();
 
+    const double scarcity = std::pow(std::max(ample_volume / nodes_.volume, 1.0), 1.5);
+
     BiasFit fit{.criterion_before = 1 - sums.weight / all_pairs};
     for (; !fit.converged && fit.iterations < most_rounds && sums.weight > 0; ++fit.iterations) {
       const double variance =
@@ -67,7 +71,8 @@ class SmoothFit {
           fit.iterations == 0
               ? 1
               : usual_strength * usual_strength / (variance + least_strength * least_strength);
-      fit.converged = step(sums, stiffness * std::pow(weakness, strength_power)) < settled_within;
+      fit.converged =
+          step(sums, stiffness * scarcity * std::pow(weakness, strength_power)) < settled_within;
       summary = render();
       sums = equations.take(field_.view, sharpness);
     }

@@ -147,19 +147,20 @@ BiasNodes gather_nodes(Backend& backend, const Subject& subject, Frame& scan, Fr
   Gatherer gatherer(backend, subject.frame_extent(), scan, mask);
   const Spread spread = gatherer.survey();
   if (spread.count == 0) {
-    throw Error(mask != nullptr
-                    ? "the mask is empty, or covers no positive voxel; give one that is above 0 in "
-                      "the tissue"
-                    : "it has no positive voxel to fit a field to; give a magnitude image");
+    throw NothingToFit(
+        mask != nullptr
+            ? "the mask is empty, or covers no positive voxel; give one that is above 0 in "
+              "the tissue"
+            : "it has no positive voxel to fit a field to; give a magnitude image");
   }
   if (spread.lowest == spread.highest) {
-    throw Error(std::string("it is constant") +
-                (mask != nullptr ? " in the mask" : " where it is not dark") +
-                ", so it shows no field; check that it is the scan, and not a mask");
+    throw NothingToFit(std::string("it is constant") +
+                       (mask != nullptr ? " in the mask" : " where it is not dark") +
+                       ", so it shows no field; check that it is the scan, and not a mask");
   }
   const Vector3 spacing = spacing_of(subject.image.geometry);
   const double grain = spread.size(spacing) / grains_in_spread;
-  BiasNodes nodes{.unit = spread.highest};
+  BiasNodes nodes{.unit = spread.highest, .volume = spread.count};
   Extent box, extent;
   for (int axis = 0; axis < 3; ++axis) {
     const Index length = spread.last[axis] - spread.first[axis] + 1;
@@ -168,6 +169,7 @@ BiasNodes gather_nodes(Backend& backend, const Subject& subject, Frame& scan, Fr
     extent[axis] = ceil_div(length, box[axis]);
     const auto side = static_cast<double>(box[axis]);
     nodes.grain[axis] = grain / spacing[axis] / side;
+    if (length > 1) nodes.volume *= spacing[axis] / grain;
     nodes.to_voxels.steps[axis][axis] = side;
     nodes.to_voxels.origin[axis] = static_cast<double>(spread.first[axis]) + (side - 1) / 2;
   }

@@ -13,11 +13,16 @@ struct BiasNodes {
   // Nodes in the length that all others are set by: an eighteenth of the mask's spread, which
   // makes it 2 mm in a person's brain.
   Vector3 grain{};
+  double volume = 0;  // In cubic grains. A single plane counts as one grain thick.
 
   Extent extent() const { return levels.view.extent; }
 };
 
-// With no mask, it takes the foreground. Throws Error where there is nothing to fit.
+struct NothingToFit : Error {
+  using Error::Error;
+};
+
+// With no mask, it takes the foreground. Throws NothingToFit.
 BiasNodes gather_nodes(Backend& backend, const Subject& subject, Frame& scan, Frame* mask);
 
 }  // namespace gpuimg

@@ -7,6 +7,8 @@ namespace gpuimg {
 namespace {
 
 constexpr int default_degree = 3;
+// In a plane or a thin slab, nearby pairs say too little, and the polynomial measures better.
+constexpr double thin_volume = 40'000;
 
 VoxelMap map_to_model(const VoxelGrid& model, const Subject& subject) {
   const Extent extent = subject.frame_extent();
@@ -26,8 +28,7 @@ VoxelMap map_to_model(const VoxelGrid& model, const Subject& subject) {
   }
   for (int axis = 0; axis < 3; ++axis) {
     const double place = map(middle)[axis];
-    if (subject.per_plane || (place > -1 && place < static_cast<double>(model.extent[axis])))
-      continue;
+    if (place > -1 && place < static_cast<double>(model.extent[axis])) continue;
     subject.warn(
         "its middle lies outside the scan that the model was fitted to; check that they belong "
         "together");
@@ -45,13 +46,15 @@ void BiasOptions::validate() const {
 
 Corrector::Corrector(const BiasOptions& options) : options_(options) {
   options.validate();
-  if (options.model == ModelKind::polynomial && options.degree + options.add_degree == 0)
+  if (options.degree + options.add_degree > 0) {
+    options_.model = ModelKind::polynomial;
+  } else {
     options_.degree = default_degree;
-  options_.model =
-      options_.degree + options_.add_degree > 0 ? ModelKind::polynomial : ModelKind::smooth;
+  }
 }
 
 Facts Corrector::parameters() const {
+  if (!options_.model) return {{"model", std::string("auto")}};
   if (options_.model == ModelKind::smooth) return {{"model", std::string("smooth")}};
   return {{"model", std::string("polynomial")},
           {"degree", Index{options_.degree}},
@@ -65,18 +68,27 @@ double Corrector::estimated_ms(const Subject& subject, Index /*channels*/, Backe
 
 BiasModel Corrector::fit(const Subject& subject, Backend& backend, Frame& scan, Frame* mask,
                          Facts& results) const {
-  const BiasNodes nodes = gather_nodes(backend, subject, scan, mask);
-  if (mask != nullptr) mask->unload();
-  BiasFit fit = options_.model == ModelKind::smooth
-                    ? fit_smooth(backend, nodes)
+  BiasFit fit;
+  try {
+    const BiasNodes nodes = gather_nodes(backend, subject, scan, mask);
+    const bool is_smooth =
+        options_.model ? options_.model == ModelKind::smooth : nodes.volume >= thin_volume;
+    fit = is_smooth ? fit_smooth(backend, nodes)
                     : fit_polynomial(backend, nodes, subject.frame_extent(), options_.degree,
                                      options_.add_degree);
+  } catch (const NothingToFit&) {
+    if (subject.frame_extent() == subject.image.extent) throw;
+    subject.warn("some planes have nothing to fit a field to, and are left as they are");
+    fit.converged = true;
+  }
+  if (mask != nullptr) mask->unload();
   if (!fit.converged) subject.warn("the fit did not settle; look at --preview, and check the mask");
-  results = {{"iterations", fit.iterations},
+  results = {{"model", std::string(model_names[fit.model.smooth ? 0 : 1])},
+             {"iterations", fit.iterations},
              {"converged", fit.converged},
              {"criterion_before", fit.criterion_before},
              {"criterion_after", fit.criterion_after}};
-  fit.model.grid = {subject.frame_extent(), subject.image.geometry};
+  if (!subject.per_plane) fit.model.grid = {subject.frame_extent(), subject.image.geometry};
   return fit.model;
 }
 

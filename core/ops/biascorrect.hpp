@@ -9,7 +9,8 @@ enum class ModelKind { smooth, polynomial };
 inline constexpr std::array<std::string_view, 2> model_names{"smooth", "polynomial"};
 
 struct BiasOptions {
-  std::optional<ModelKind> model;  // By default smooth, unless a degree is given.
+  std::optional<ModelKind>
+      model;  // By default smooth, unless a degree is given or the scan is thin.
   int degree = 0, add_degree = 0;  // 0 where not given.
 
   void validate() const;  // Throws UsageError.

@@ -153,12 +153,14 @@ def test_bad_voxels_labels_scale_and_no_mask_change_little(correct, options):
     np.testing.assert_array_equal(correct(scan, labels, options)[1], expected)
 
 
-@pytest.mark.parametrize("options", ["", "--degree 3"])
+@pytest.mark.parametrize("options", ["", "--degree 2"])
 @pytest.mark.parametrize("planes", [1, 3])
 def test_a_plane_and_a_thin_slab_work(correct, planes, options):
     scan, mask, planted = head((planes, 130, 120), "plain")
     _, field = correct(scan, mask, options)
     assert error(field.reshape(scan.shape), planted, mask) < 0.25 * error(1, planted, mask)
+    _, stiff = correct(scan, mask, "--model smooth")
+    assert error(stiff.reshape(scan.shape), planted, mask) < 0.8 * error(1, planted, mask)
 
 
 def test_a_series_is_fitted_once_and_planes_one_by_one(correct):
@@ -168,7 +170,8 @@ def test_a_series_is_fitted_once_and_planes_one_by_one(correct):
     np.testing.assert_array_equal(field, correct(scan, mask)[1])
     np.testing.assert_allclose(out, series / field, rtol=1e-6)
     scan, mask, planted = (part[0] for part in head((1, 130, 120), "plain"))
-    _, fields = correct(np.stack([scan, scan[:, ::-1]]), mask, "--per-plane")
+    _, fields = correct(np.stack([scan, scan[:, ::-1], 0 * scan]), mask, "--per-plane")
+    assert (fields[2] == 1).all()
     assert max(error(fields[0], planted, mask), error(fields[1, :, ::-1], planted, mask)) < 2.5
 
 
@@ -199,9 +202,8 @@ def test_a_study_keeps_its_geometry_and_models_carry_to_other_grids(gpuimg, opti
     scan, mask, _ = head()
     nibabel = save_nifti("scans/a.nii.gz", scan)
     save_nifti("masks/a.nii", mask, AFFINE + np.eye(4, k=3) * 1e-5)
-    gpuimg(
-        f"biascorrect scans --mask masks/{{stem}}.nii -o out/ --field fields/ --save-model models/ --preview p.ppm {options}"
-    )
+    sides = "--field fields/ --save-model models/ --preview p.ppm"
+    gpuimg(f"biascorrect scans --mask masks/{{stem}}.nii -o out/ {sides} {options}")
     before, after = (nibabel.load(f"{folder}/a.nii.gz").header for folder in ("scans", "out"))
     assert all(
         before[key].tobytes() == after[key].tobytes()
@@ -240,6 +242,8 @@ MODEL = {"schema": 1, "model": "polynomial", "multiplicative": PART}
         ("in.npy --apply m.json", MODEL | {"schema": 2}, 1, "m.json: its version is 2"),
         ("in.npy --apply m.json", MODEL | {"additive": PART | {"degree": 2}}, 1, "needs 9"),
         ("in.npy --apply m.json", MODEL | {"Additive": PART}, 1, "spelling"),
+        ("in.npy --apply m.json", MODEL | {"additive": PART | {"clamp": [0, 1]}}, 1, "clamp"),
+        ("in.npy --apply m.json --per-plane", MODEL, 2, "--per-plane"),
         ("in.npy --apply m.json", [MODEL], 1, "missing"),
         ("in.npy --apply in.npy", {}, 1, "not a bias model"),
     ],
@@ -273,3 +277,12 @@ def test_a_real_scan_is_evened_and_its_tissues_stay_apart(gpuimg, real_data):
     white, grey = out[ndimage.binary_erosion(labels == 3)], out[labels == 2]
     assert white.std() / white.mean() <= 0.0545
     assert (white.std() + grey.std()) / (white.mean() - grey.mean()) <= 0.363
+
+
+def test_planes_of_a_real_scan_get_nearly_the_whole_scans_field(correct, gpuimg, real_data):
+    gpuimg("convert data/mri/aomic-t1.nii.gz data/mri/aomic-labels.nii.gz -o whole/ --format npy")
+    scan, mask = np.load("whole/aomic-t1.npy"), np.load("whole/aomic-labels.npy") > 0
+    _, whole = correct(scan, mask)
+    for cut in (np.s_[:, :, 93], np.s_[:, 120], np.s_[100], np.s_[:, :, 92:95], np.s_[:, 115:125]):
+        _, field = correct(scan[cut], mask[cut])
+        assert error(field, whole[cut], mask[cut]) < 0.6 * error(1, whole[cut], mask[cut])
