@@ -161,6 +161,7 @@ decltype(auto) with_radius(Index taps, Visit visit) {
   if (taps <= 9) return visit(std::integral_constant<int, 4>{});
   if (taps <= 13) return visit(std::integral_constant<int, 6>{});
   if (taps <= 17) return visit(std::integral_constant<int, 8>{});
+  if (taps <= 21) return visit(std::integral_constant<int, 10>{});
   if (taps <= 25) return visit(std::integral_constant<int, 12>{});
   if (taps <= 33) return visit(std::integral_constant<int, 16>{});
   if (taps <= 49) return visit(std::integral_constant<int, 24>{});

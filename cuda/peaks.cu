@@ -19,8 +19,9 @@ __device__ float4 all_four(float value) { return {value, value, value, value}; }
 
 // A warp marches along z with a strip of four rows, and keeps in registers the last plane's values
 // and their maxima over x and y. Beyond a border it reads the border again, which changes no
-// maximum. Comparisons limit its speed, so the usual case of all three axes has its own code.
-template <bool Minima, bool AllAxes>
+// maximum. Comparisons limit its speed, so the usual case has its own code: all three axes, and
+// rows of whole quads.
+template <bool Minima, bool IsUsual>
 __global__ void __launch_bounds__(marking_warps* warp_size, 4)
     mark_kernel(const __grid_constant__ PeakScan scan, BlockGrid grid, int depth, float least) {
   const Extent extent = scan.in.extent;
@@ -32,29 +33,37 @@ __global__ void __launch_bounds__(marking_warps* warp_size, 4)
   const int width = static_cast<int>(min(extent.x - x, Index{5}));
   const int height = static_cast<int>(min(extent.y - top, Index{strip_rows}));
   const int side = lane == 0 && x > 0 ? -1 : lane == warp_size - 1 && width > 4 ? 4 : 0;
-  const bool along_x = AllAxes || scan.radius.x > 0, along_y = AllAxes || scan.radius.y > 0;
-  const bool along_z = AllAxes || scan.radius.z > 0, is_cut = __any_sync(all_lanes, width < 4);
+  const bool along_x = IsUsual || scan.radius.x > 0, along_y = IsUsual || scan.radius.y > 0;
+  const bool along_z = IsUsual || scan.radius.z > 0,
+             is_cut = !IsUsual && __any_sync(all_lanes, width < 4);
   const Index first = block.z * depth, end = min(first + depth, extent.z);
-  const Index row_bytes = scan.row_words() * sizeof(Word);
-  const float* rows[strip_rows + 2];
+  const auto row_bytes = static_cast<unsigned>(scan.row_words() * sizeof(Word));
+  const unsigned kept_bits = width > 0 ? 0x0f0f0f0f : 0;
+  const int rows_stored = lane % 2 == 0 && x / 8 < row_bytes ? height : 0;
+  // Narrow steps between the rows save most of the address arithmetic.
+  using Step = std::conditional_t<IsUsual, int, Index>;
+  Step steps[strip_rows + 2];
 #pragma unroll
   for (int i = 0; i < strip_rows + 2; ++i) {
-    rows[i] = scan.in.row(min(max(top + i - 1, Index{0}), extent.y - 1), 0) + (width > 0 ? x : 0);
+    steps[i] = (min(max(top + i - 1, Index{0}), extent.y - 1) - top) * scan.in.pitch;
   }
+  const int lead = along_z && first > 0 ? 1 : 0, planes = lead + static_cast<int>(end - first);
+  const int last_plane = along_z && end < extent.z ? planes : planes - 1;
+  const float* source = scan.in.row(top, first - lead) + (width > 0 ? x : 0);
   auto* out = reinterpret_cast<std::uint8_t*>(scan.words(top, first)) + x / 8;
 
   float4 waiting[strip_rows], before[strip_rows];  // `waiting` is NaN where already beaten.
   for (int i = 0; i < strip_rows; ++i) waiting[i] = before[i] = all_four(NAN);
-  for (Index z = first - (along_z && first > 0); z <= end; ++z) {
-    const Index plane = min(z, (along_z ? extent.z : end) - 1) * scan.in.plane;
+  for (int plane = 0; plane <= planes; ++plane) {
     float4 values[strip_rows + 2];
     float beside[strip_rows + 2];
 #pragma unroll
     for (int i = 0; i < strip_rows + 2; ++i) {
-      const float4 v = __ldg(reinterpret_cast<const float4*>(rows[i] + plane));
+      const float4 v = __ldg(reinterpret_cast<const float4*>(source + steps[i]));
       values[i] = Minima ? float4{-v.x, -v.y, -v.z, -v.w} : v;
-      beside[i] = side != 0 ? (Minima ? -1 : 1) * __ldg(rows[i] + plane + side) : NAN;
+      beside[i] = side != 0 ? (Minima ? -1 : 1) * __ldg(source + side + steps[i]) : NAN;
     }
+    if (plane < last_plane) source += scan.in.plane;
     if (is_cut) {
 #pragma unroll
       for (float4& v : values) {
@@ -79,7 +88,7 @@ __global__ void __launch_bounds__(marking_warps* warp_size, 4)
         const float low = fmaxf(fmaxf(near.x, near.y), least),
                     high = fmaxf(fmaxf(near.z, near.w), least);
         near = {fmaxf(lane == 0 ? edge : left, low), fmaxf(low, near.z), fmaxf(near.y, high),
-                fmaxf(high, lane == warp_size - 1 ? edge : right)};
+                width > 4 ? fmaxf(high, lane == warp_size - 1 ? edge : right) : high};
       } else {
         near = most(near, all_four(least));
       }
@@ -93,11 +102,12 @@ __global__ void __launch_bounds__(marking_warps* warp_size, 4)
                     unbeaten(value.z, near.z, before[i].z), unbeaten(value.w, near.w, before[i].w)};
       before[i] = across;
     }
+    nibbles &= kept_bits;
     const unsigned bytes = nibbles | __shfl_down_sync(all_lanes, nibbles, 1) << 4;
-    if (z <= first || lane % 2 != 0 || x / 8 >= row_bytes) continue;
+    if (plane <= lead) continue;
 #pragma unroll
     for (int i = 0; i < strip_rows; ++i) {
-      if (i < height) out[i * row_bytes] = bytes >> 8 * i;
+      if (i < rows_stored) out[i * row_bytes] = bytes >> 8 * i;
     }
     out += row_bytes * extent.y;
   }
@@ -221,7 +231,7 @@ template <bool SearchesBoxes>
 constexpr int words_per_warp = SearchesBoxes ? 128 : 512;
 
 template <bool SearchesBoxes>
-__global__ void __launch_bounds__(examining_warps* warp_size, 8)
+__global__ void __launch_bounds__(examining_warps* warp_size, SearchesBoxes ? 8 : 6)
     examine_kernel(const __grid_constant__ PeakScan scan, KeyLists lists) {
   constexpr int words = words_per_warp<SearchesBoxes>;
   __shared__ std::uint16_t gathered[examining_warps][words];
@@ -276,10 +286,11 @@ void CudaPeaks::mark_candidates(const PeakScan& scan) {
         scan.candidates, 0, extent.rows() * scan.row_words() * sizeof(Word), device_.stream()));
     return;
   }
-  const bool all_axes = scan.radius.x > 0 && scan.radius.y > 0 && scan.radius.z > 0;
+  const bool is_usual = scan.radius.x > 0 && scan.radius.y > 0 && scan.radius.z > 0 &&
+                        extent.x % 4 == 0 && scan.in.pitch < 1 << 28;
   const auto kernel = scan.sign < 0
-                          ? (all_axes ? mark_kernel<true, true> : mark_kernel<true, false>)
-                          : (all_axes ? mark_kernel<false, true> : mark_kernel<false, false>);
+                          ? (is_usual ? mark_kernel<true, true> : mark_kernel<true, false>)
+                          : (is_usual ? mark_kernel<false, true> : mark_kernel<false, false>);
   device_.launch(kernel, grid.count, marking_warps * warp_size, 0, scan, grid, depth,
                  std::nextafter(scan.threshold, INFINITY));
 }

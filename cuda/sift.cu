@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "cuda/for_each_voxel.cuh"
 #include "cuda/sift.cuh"
 
@@ -86,6 +88,16 @@ __global__ void __launch_bounds__(search_warps* warp_size, 6)
 }
 
 struct Warp {
+  // Neighbouring samples add to the same bins, and would wait for each other.
+  template <int Columns, int Rows, class Visit>
+  __device__ void for_each_apart(Visit visit) const {
+    constexpr int stride = 49;
+    static_assert(std::gcd(stride, Columns * Rows) == 1);
+    for_each<Columns * Rows, 1>([&](int n, int) {
+      const int i = n * stride % (Columns * Rows);
+      visit(i % Columns, i / Columns);
+    });
+  }
   template <int Columns, int Rows, class Visit>
   __device__ void for_each(Visit visit) const {
 #pragma unroll 4

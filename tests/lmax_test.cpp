@@ -120,16 +120,18 @@ Lengths lengths_of(Offset radius) {
 }  // namespace
 
 TEST_CASE("lmax follows its definition, whole and in slabs", "[backend]") {
-  const unsigned seed = GENERATE(range(0U, 160U));
+  const unsigned seed = GENERATE(range(0U, 240U));
   std::mt19937 random(seed);
-  const Extent extent = std::array<Extent, 8>{{{1, 9, 7},
-                                               {300, 1, 1},
-                                               {33, 40, 1},
-                                               {129, 21, 1},
-                                               {131, 9, 6},
-                                               {64, 18, 11},
-                                               {7, 5, 70},
-                                               {1100, 4, 3}}}[seed % 8];
+  const Extent extent = std::array<Extent, 10>{{{1, 9, 7},
+                                                {300, 1, 1},
+                                                {33, 40, 1},
+                                                {129, 21, 1},
+                                                {131, 9, 6},
+                                                {64, 18, 11},
+                                                {7, 5, 70},
+                                                {1100, 4, 3},
+                                                {132, 9, 7},
+                                                {256, 5, 6}}}[seed % 10];
   const Offset radius = std::array<Offset, 10>{{{1, 1, 1},
                                                 {1, 1, 1},
                                                 {2, 2, 2},

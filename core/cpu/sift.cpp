@@ -51,6 +51,10 @@ struct OneThread {
       for (int column = 0; column < Columns; ++column) visit(column, row);
     }
   }
+  template <int Columns, int Rows, class Visit>
+  static void for_each_apart(Visit visit) {
+    for_each<Columns, Rows>(visit);
+  }
   static bool is_first() { return true; }
   static void add(std::int32_t& sum, int value) { sum += value; }
   static float max(float value) { return value; }

@@ -212,7 +212,7 @@ struct Describe {
     team.template for_each<Work::cells * Work::cells * Work::bins, 1>(
         [&](int i, int) { work.sums[i] = 0; });
     const float unit = (1 << 22) / greatest;
-    team.template for_each<descriptor_side, descriptor_side>([&](int column, int row) {
+    team.template for_each_apart<descriptor_side, descriptor_side>([&](int column, int row) {
       const auto in_cells = [](int i) {
         return Patch<descriptor_side>::offset(i) * (5.0F / descriptor_side) + 2.5F;
       };
@@ -224,10 +224,10 @@ struct Describe {
                   onward = turn - static_cast<float>(bin);
       GPUIMG_UNROLL
       for (int corner = 0; corner < 4; ++corner) {
-        const float share = weight * std::abs(static_cast<float>(i + 1 - corner % 2) - x) *
-                            std::abs(static_cast<float>(j + 1 - corner / 2) - y);
-        std::int32_t* cell =
-            &work.sums[((j + corner / 2) * Work::cells + i + corner % 2) * Work::bins];
+        const int right = corner % 2, down = corner / 2;
+        const float share = weight * std::abs(static_cast<float>(i + 1 - right) - x) *
+                            std::abs(static_cast<float>(j + 1 - down) - y);
+        std::int32_t* cell = &work.sums[((j + down) * Work::cells + i + right) * Work::bins];
         team.add(cell[bin & 7], static_cast<int>(share - share * onward));
         team.add(cell[(bin + 1) & 7], static_cast<int>(share * onward));
       }
