@@ -20,7 +20,9 @@ constexpr Index chunk_bytes = Index{1} << 20;
 // A zlib stream if `whole`; else bare blocks that end on a byte, for more to follow.
 std::vector<std::byte> compress(std::span<const std::byte> bytes, bool whole) {
   thread_local const HostMemory tables = allocate_host(ISAL_DEF_LVL3_DEFAULT);
-  const auto stream = std::make_unique_for_overwrite<isal_zstream>();
+  // What ISA-L finds in its work memory can change which matches it takes, and so the bytes.
+  std::fill_n(tables.get(), ISAL_DEF_LVL3_DEFAULT, std::byte{});
+  const auto stream = std::make_unique<isal_zstream>();
   const Index room = std::ssize(bytes) + std::ssize(bytes) / 64 + 1024;
   const HostMemory out = allocate_host(room);
   isal_deflate_stateless_init(stream.get());

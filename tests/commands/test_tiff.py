@@ -1,6 +1,8 @@
 """ImageJ hyperstacks, OME-TIFF and tifffile's own arrays, in both directions."""
 
+import filecmp
 import json
+import os
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -200,6 +202,8 @@ def test_bytes_do_not_depend_on_slabs_or_threads(gpuimg, through, flag):
     options = {"compression": "zlib", "predictor": True, "tile": (112, 256)}
     tifffile.imwrite("in.tif", image, metadata={"axes": "ZCYX"}, **options, **GREY)
     assert_array_equal(through(f"in.tif {flag}")[1], image)
-    gpuimg(f"convert in.tif -o cut.tif {flag} --memory 1M --threads 1")
-    assert Path("cut.tif").read_bytes() == Path("out.tif").read_bytes()
+    for litter in range(1, 120, 4):  # Nor on what glibc leaves in fresh memory.
+        environment = os.environ | {"MALLOC_PERTURB_": str(litter)}
+        gpuimg(f"convert in.tif -o cut.tif {flag} --memory 1M --threads 1", env=environment)
+        assert filecmp.cmp("cut.tif", "out.tif", shallow=False)
     assert (Path("out.tif").stat().st_size < image.nbytes) == bool(flag)
