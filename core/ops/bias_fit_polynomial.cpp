@@ -213,8 +213,9 @@ BiasFit fit_polynomial(Backend& backend, const BiasNodes& nodes, Extent scan, in
               minimum.value};
   if (auto& part = fit.model.additive) {
     std::ranges::fill(part->corrections, 0);
+    const std::vector<Powers> terms = powers_up_to(add_degree);
     for (const Sample& sample : found.samples) {
-      for_each_monomial(powers_up_to(add_degree), sample.place, [&](Index i, double value) {
+      for_each_monomial(terms, sample.place, [&](Index i, double value) {
         part->corrections[i] += value / static_cast<double>(count);
       });
     }
