@@ -127,6 +127,8 @@ class ReaderWithSpacing final : public Reader {
   const ImageInfo& info() const override { return info_; }
   ChannelLayout layout() const override { return reader_->layout(); }
   void read(const Slab& slab, const Pixels& out) override { reader_->read(slab, out); }
+  std::span<const std::byte> jpeg_stream() override { return reader_->jpeg_stream(); }
+  std::string_view codec() const override { return reader_->codec(); }
 
  private:
   std::unique_ptr<Reader> reader_;

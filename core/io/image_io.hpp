@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,12 @@ class Reader {
   // Fills `out`, which has info().type, layout() and all channels. Slabs mostly move forward, and
   // overlap by their halos, but any order gives the right values.
   virtual void read(const Slab& slab, const Pixels& out) = 0;
+
+  // For a back end that decodes by itself: the bytes of a whole, well-formed, 8-bit grey or YCbCr
+  // JPEG, valid as long as the reader. Empty for anything else, which is for read() to judge.
+  virtual std::span<const std::byte> jpeg_stream() { return {}; }
+  // The library behind read(), for the report, where the values depend on it.
+  virtual std::string_view codec() const { return {}; }
 };
 
 class Writer {
@@ -51,6 +58,12 @@ class Writer {
   virtual void write(const Slab& slab, const Pixels& pixels) = 0;
   // Flushes and closes. Without it the staged files are not whole.
   virtual void finish() = 0;
+
+  // Whether write_jpeg_stream() may take the place of all write()s.
+  virtual bool takes_jpeg_stream() const { return false; }
+  // The picture as another encoder made it. The writer adds the metadata.
+  virtual void write_jpeg_stream(std::span<const std::byte> /*stream*/) {}
+  virtual std::string_view codec() const { return {}; }
 };
 
 // All of these throw Error without the name of `path`, which the caller adds.
