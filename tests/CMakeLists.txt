@@ -6,6 +6,7 @@ add_executable(gpuimg_tests
   fft_filter_test.cpp
   io_test.cpp
   ivote3_test.cpp
+  jpeg_test.cpp
   kernel_text_test.cpp
   lmax_test.cpp
   main.cpp

@@ -1,16 +1,19 @@
 find_package(TIFF 4.5 REQUIRED)  # The first with error handlers for each file.
+find_package(JPEG REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
 # Not find_package: Debian's CMake files for OpenImageIO fail without its command-line tools.
 pkg_check_modules(OpenImageIO REQUIRED IMPORTED_TARGET OpenImageIO>=2.4)
 
 # What the formats in the program share with those in the module.
-add_library(gpuimg_io_base STATIC file.cpp header_text.cpp limits.cpp staged_files.cpp)
+add_library(gpuimg_io_base STATIC
+  file.cpp header_text.cpp kept_rows.cpp limits.cpp staged_files.cpp)
 target_link_libraries(gpuimg_io_base PUBLIC gpuimg_image)
 
 # Loading OpenImageIO takes half a second, so only this module links it.
 add_library(gpuimg_pictures MODULE
-  pictures/png_chunks.cpp pictures/reader.cpp pictures/spec.cpp pictures/writer.cpp)
+  pictures/photo_blocks.cpp pictures/png_chunks.cpp pictures/reader.cpp pictures/spec.cpp
+  pictures/writer.cpp)
 set_target_properties(gpuimg_pictures PROPERTIES OUTPUT_NAME gpuimg-pictures)
 target_link_libraries(gpuimg_pictures PRIVATE gpuimg_io_base PkgConfig::OpenImageIO ZLIB::ZLIB)
 
@@ -19,9 +22,11 @@ add_library(gpuimg_io STATIC
   deflate.cpp inflate.cpp scratch_file.cpp slices_read.cpp slices_write.cpp
   bias_model_file.cpp csv.cpp point_columns.cpp point_table.cpp point_table_read.cpp)
 add_subdirectory(features)
+add_subdirectory(jpeg)
 add_subdirectory(nifti)
 add_subdirectory(tiff)
 add_subdirectory(volumes)
 target_link_libraries(gpuimg_io
-  PUBLIC gpuimg_io_base TIFF::TIFF PRIVATE nlohmann_json::nlohmann_json PkgConfig::ISAL pugixml::pugixml ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  PUBLIC gpuimg_io_base TIFF::TIFF
+  PRIVATE JPEG::JPEG nlohmann_json::nlohmann_json PkgConfig::ISAL pugixml::pugixml ZLIB::ZLIB ${CMAKE_DL_LIBS})
 add_dependencies(gpuimg_io gpuimg_pictures)

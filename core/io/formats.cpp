@@ -1,4 +1,5 @@
 #include "core/io/format.hpp"
+#include "core/io/jpeg/jpeg.hpp"
 #include "core/io/nifti/nifti.hpp"
 #include "core/io/npy.hpp"
 #include "core/io/pictures.hpp"
@@ -54,7 +55,7 @@ std::vector<Format> make_table() {
     {"PBM", {".pbm"}, open_pnm},
     {"PNG", {".png"}, open_picture, create_picture, {{u8, u16}, {1, 2, 3, 4}, 1, 1, 1'000'000},
      exif},
-    {"JPEG", {".jpg", ".jpeg", ".jpe", ".jfif"}, open_picture, create_picture,
+    {"JPEG", {".jpg", ".jpeg", ".jpe", ".jfif"}, open_jpeg, create_jpeg,
      {{u8}, {1, 3}, 1, 1, 65'500}, exif},
     {"OpenEXR", {".exr"}, open_picture, create_picture, {{u32, f16, f32}}},
     {"BMP", {".bmp"}, open_picture, create_picture, {{u8}, {1, 3, 4}, 1, 1, 32'767}},

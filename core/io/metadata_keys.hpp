@@ -13,6 +13,11 @@ inline constexpr const char* resolution_x = "resolution_x";  // Pixels in a unit
 inline constexpr const char* resolution_y = "resolution_y";
 inline constexpr const char* resolution_unit = "resolution_unit";  // "in", "cm" or "none".
 inline constexpr const char* min_is_white = "min_is_white";  // Present when 0 is shown as white.
+// A photograph's blocks, without what a container puts round them.
+inline constexpr const char* exif = "exif";  // From its TIFF header on.
+inline constexpr const char* xmp = "xmp";
+inline constexpr const char* iptc = "iptc";  // IIM records.
+inline constexpr const char* comment = "comment";
 // ImageJ's lines that turn stored numbers into values, such as Hounsfield units.
 inline constexpr const char* imagej_calibration = "imagej_calibration";
 // Names something of the input's that matters, and that no writer can give back.

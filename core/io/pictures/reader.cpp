@@ -1,11 +1,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 
-#include "core/image/host_memory.hpp"
 #include "core/io/bit_depth.hpp"
 #include "core/io/header_text.hpp"
+#include "core/io/kept_rows.hpp"
 #include "core/io/pictures/module.hpp"
 #include "core/io/pictures/png_chunks.hpp"
 #include "core/io/pictures/spec.hpp"
@@ -71,22 +70,13 @@ class PictureReader final : public Reader {
   ChannelLayout layout() const override { return ChannelLayout::interleaved; }
 
   void read(const Slab& slab, const Pixels& out) override {
-    const Range all{0, info_.extent.y};
-    if (slab.y == all) {
-      decode(all, out.data);
-      return;
-    }
-    if (slab.y.begin < kept_rows_.begin || slab.y.end > kept_rows_.end) {
-      keep(input_->spec().tile_width > 0 ? all : slab.y);
-    }
-    std::memcpy(out.data, kept_row(slab.y.begin), out.plane_bytes());
+    const bool tiled = input_->spec().tile_width > 0;
+    kept_.read(
+        info_, slab.y, out.data, [&](Range rows, std::byte* to) { decode(rows, to); }, tiled);
   }
 
  private:
   Index row_bytes() const { return info_.extent.x * info_.channels * size_of(info_.type); }
-  const std::byte* kept_row(Index y) const {
-    return kept_.get() + (y - kept_rows_.begin) * row_bytes();
-  }
 
   [[noreturn]] void fail() const {
     const std::string messages = input_->geterror();
@@ -107,21 +97,6 @@ class PictureReader final : public Reader {
     if (!input_->open(path_.string(), spec, config)) fail();
     input_->geterror();  // Complaints about metadata do not spoil the pixels.
     next_row_ = 0;
-  }
-
-  // Decoders only run forward. Keeping a slab saves starting again for the next one's halo.
-  void keep(Range rows) {
-    HostMemory fresh = allocate_host(rows.size() * row_bytes());
-    Index reused = 0;
-    if (rows.begin >= kept_rows_.begin && rows.begin < kept_rows_.end) {
-      reused = std::min(rows.end, kept_rows_.end) - rows.begin;
-      std::memcpy(fresh.get(), kept_row(rows.begin), reused * row_bytes());
-    }
-    kept_.reset();
-    kept_rows_ = {};
-    decode({rows.begin + reused, rows.end}, fresh.get() + reused * row_bytes());
-    kept_ = std::move(fresh);
-    kept_rows_ = rows;
   }
 
   void decode(Range rows, std::byte* out) {
@@ -148,8 +123,7 @@ class PictureReader final : public Reader {
   ImageInfo info_;
   int stretched_bits_ = 0;
   Index next_row_ = 0;
-  HostMemory kept_;
-  Range kept_rows_;
+  KeptRows kept_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "core/io/header_text.hpp"
 #include "core/io/metadata_keys.hpp"
+#include "core/io/pictures/photo_blocks.hpp"
 
 namespace gpuimg {
 namespace {
@@ -21,7 +22,9 @@ constexpr std::array base_types{TypeDesc::UINT8,  TypeDesc::INT8,   TypeDesc::UI
 constexpr std::string_view attribute_prefix = "picture:";
 
 // Facts about the photograph. The rest describes the old file's encoding, or steers a writer.
-bool is_carried(std::string_view name) {
+bool is_carried(const OIIO::ParamValue& attribute) {
+  if (attribute.type().basetype == TypeDesc::STRING && attribute.type().is_array()) return false;
+  const std::string_view name = attribute.name().string();
   constexpr std::array<std::string_view, 9> plain_exif{
       "Make",   "Model",     "DateTime", "ExposureTime",    "FNumber",
       "Artist", "Copyright", "Software", "ImageDescription"};
@@ -31,6 +34,7 @@ bool is_carried(std::string_view name) {
 
 void read_attributes(const OIIO::ImageSpec& spec, ImageInfo& info) {
   auto& metadata = info.metadata;
+  OIIO::ImageSpec facts;
   for (const OIIO::ParamValue& attribute : spec.extra_attribs) {
     const std::string& name = attribute.name().string();
     const TypeDesc type = attribute.type();
@@ -38,14 +42,16 @@ void read_attributes(const OIIO::ImageSpec& spec, ImageInfo& info) {
       return std::string(static_cast<const char*>(attribute.data()), type.size());
     };
     if (name == "ICCProfile") metadata[metadata_key::icc_profile] = bytes();
-    if (!is_carried(name) || (type.basetype == TypeDesc::STRING && type.is_array())) continue;
+    if (!is_carried(attribute)) continue;
     metadata[std::string(attribute_prefix) + name] =
         std::string(type.c_str()) + '\n' +
         (type.basetype == TypeDesc::STRING ? attribute.get_string() : bytes());
+    facts.extra_attribs.push_back(attribute);
   }
   if (const int orientation = spec.get_int_attribute("Orientation")) {
     metadata[metadata_key::orientation] = std::to_string(orientation);
   }
+  encode_photo_blocks(std::move(facts), info);
   const float x = spec.get_float_attribute("XResolution");
   const float y = spec.get_float_attribute("YResolution");
   if (x > 0 && y > 0) {
@@ -60,6 +66,16 @@ void read_attributes(const OIIO::ImageSpec& spec, ImageInfo& info) {
 }
 
 void write_attributes(const ImageInfo& info, OIIO::ImageSpec& spec) {
+  // Blocks that came with attributes were made from them, and say nothing more.
+  const auto is_attribute = [](const auto& entry) {
+    return entry.first.starts_with(attribute_prefix);
+  };
+  if (std::ranges::none_of(info.metadata, is_attribute)) {
+    const OIIO::ImageSpec facts = decode_photo_blocks(info);
+    for (const OIIO::ParamValue& fact : facts.extra_attribs) {
+      if (is_carried(fact)) spec.extra_attribs.add_or_replace(fact);
+    }
+  }
   for (const auto& [key, value] : info.metadata) {
     if (!key.starts_with(attribute_prefix)) continue;
     const std::string name = key.substr(attribute_prefix.size());

@@ -62,9 +62,8 @@ OIIO::ImageSpec spec_to_write(const WriteRequest& request, const std::string& pl
   const ImageInfo& info = request.info;
   OIIO::ImageSpec spec = spec_from_info(info);
   spec.attribute("oiio:UnassociatedAlpha", 1);
-  if (plugin == "jpg" || plugin == "webp") {
-    spec.attribute("Compression", fmt::format("{}:{}", plugin == "jpg" ? "jpeg" : "webp",
-                                              request.options.quality));
+  if (plugin == "webp") {
+    spec.attribute("Compression", fmt::format("webp:{}", request.options.quality));
   }
   const bool has_plain_channels = info.colour == ColourModel::none && info.channels > 1;
   if (plugin == "exr") {

@@ -1,0 +1,96 @@
+#include <algorithm>
+#include <utility>
+
+#include "core/io/jpeg/decoder.hpp"
+#include "core/io/jpeg/jpeg.hpp"
+#include "core/io/jpeg/metadata.hpp"
+#include "core/io/kept_rows.hpp"
+#include "core/io/pictures.hpp"
+
+namespace gpuimg {
+namespace {
+using jpeg::Decoder;
+
+ImageInfo describe(const Decoder& decoder) {
+  const jpeg_decompress_struct& header = decoder.header();
+  ImageInfo info{.extent = {header.image_width, header.image_height},
+                 .channels = header.num_components,
+                 .colour = header.num_components == 3 ? ColourModel::rgb : ColourModel::none};
+  const jpeg::Resolution density{static_cast<double>(header.X_density),
+                                 static_cast<double>(header.Y_density), header.density_unit};
+  jpeg::read_metadata(decoder.metadata_segments(), density, info);
+  return info;
+}
+
+class JpegReader final : public Reader {
+ public:
+  JpegReader(std::shared_ptr<InputFile> file, std::unique_ptr<Decoder> decoder)
+      : file_(std::move(file)),
+        decoder_(std::move(decoder)),
+        info_(describe(*decoder_)),
+        unchecked_scan_(decoder_->plain_scan()) {}
+
+  const ImageInfo& info() const override { return info_; }
+  ChannelLayout layout() const override { return ChannelLayout::interleaved; }
+  std::string_view codec() const override { return "libjpeg"; }
+
+  void read(const Slab& slab, const Pixels& out) override {
+    kept_.read(info_, slab.y, out.data, [&](Range rows, std::byte* to) { decode(rows, to); });
+  }
+
+  std::span<const std::byte> jpeg_stream() override {
+    if (const auto scan = std::exchange(unchecked_scan_, std::nullopt)) load_stream(*scan);
+    return {stream_.get(), stream_bytes_};
+  }
+
+ private:
+  void load_stream(const jpeg::PlainScan& scan) {
+    HostMemory bytes = allocate_host(file_->size());
+    file_->read(0, bytes.get(), file_->size());
+    const std::string_view text(reinterpret_cast<const char*>(bytes.get()), file_->size());
+    const auto end = jpeg::end_of_only_scan(text, scan.start, scan.restarts);
+    if (!end || std::cmp_less(*end, scan.start + scan.least_bytes)) return;
+    stream_ = std::move(bytes);
+    stream_bytes_ = *end;
+  }
+
+  void decode(Range rows, std::byte* out) {
+    // Taken out, so that one that has failed or finished is not used again.
+    std::unique_ptr<Decoder> decoder = std::move(decoder_);
+    if (!decoder || rows.begin < decoder->next_row()) {
+      decoder = std::make_unique<Decoder>(*file_);
+      if (!decoder->read_header() || !has_same_size(decoder->header())) {
+        throw Error("the file changed while it was read; wait for its writer to end");
+      }
+    }
+    decoder->read(rows, out);
+    if (rows.end < info_.extent.y) decoder_ = std::move(decoder);
+  }
+
+  bool has_same_size(const jpeg_decompress_struct& header) const {
+    return header.image_width == info_.extent.x && header.image_height == info_.extent.y &&
+           header.num_components == info_.channels;
+  }
+
+  std::shared_ptr<InputFile> file_;
+  std::unique_ptr<Decoder> decoder_;
+  ImageInfo info_;
+  KeptRows kept_;
+  std::optional<jpeg::PlainScan> unchecked_scan_;
+  HostMemory stream_;
+  std::size_t stream_bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Reader> open_jpeg(const ReadRequest& request) {
+  InputFile& file = *request.file;
+  if (file.read_text(0, std::min<Index>(file.size(), 2)) == jpeg::start_of_image) {
+    auto decoder = std::make_unique<Decoder>(file);
+    if (decoder->read_header())
+      return std::make_unique<JpegReader>(request.file, std::move(decoder));
+  }
+  return open_picture(request);
+}
+
+}  // namespace gpuimg
