@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 
 add_library(gpuimg_cli STATIC
   batch_command.cpp
+  batch_messages.cpp
   biascorrect.cpp
   command_line.cpp
   compare.cpp
@@ -10,6 +11,7 @@ add_library(gpuimg_cli STATIC
   describe_image.cpp
   fft_filter.cpp
   info.cpp
+  input_list.cpp
   ivote3.cpp
   kernel_source.cpp
   lmax.cpp

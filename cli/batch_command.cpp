@@ -4,14 +4,16 @@
 
 #include <algorithm>
 
-#include "cli/log.hpp"
-#include "cli/progress.hpp"
+#include "cli/batch_messages.hpp"
+#include "cli/input_list.hpp"
 #include "cli/shared_options.hpp"
+#include "core/text.hpp"
 
 namespace gpuimg {
 namespace {
 
 constexpr std::array<std::string_view, 3> backend_names{"auto", "cuda", "cpu"};
+constexpr std::array<std::string_view, 2> codec_names{"auto", "cpu"};
 constexpr std::array<std::string_view, 2> point_style_names{"plain", "napari"};
 
 struct ProductHelp {
@@ -22,80 +24,42 @@ constexpr std::array<ProductHelp, 3> product_help{
      {"A .csv table, - to print it, an image file", "csv"},
      {"A .txt (COLMAP), .key, .npz or .csv file", "txt, as a.jpg.txt"}}};
 
-// "12 points to ", or nothing for an image.
-std::string amount_in(const JobResult& item) {
-  for (const auto& [name, value] : item.results) {
-    if (name == "points") return count_of(std::get<Index>(value), "point") + " to ";
-    if (name == "features") return count_of(std::get<Index>(value), "feature") + " to ";
-    if (name == "matches") return count_of(std::get<Index>(value), "pair") + " to ";
+std::vector<int> parse_devices(const std::string& text) {
+  std::vector<int> devices;
+  if (to_lower(trim(text)) == "all") return devices;
+  for (const auto field : split(text, ",")) {
+    const int device = parse_number<int>(trim(field)).value_or(-1);
+    if (device < 0 || devices.size() == 64) throw UsageError("give all, or numbers such as 0,1");
+    devices.push_back(device);
   }
-  return "";
+  return devices;
 }
 
-class Messages final : public BatchObserver {
- public:
-  explicit Messages(std::FILE* verdicts) : verdicts_(verdicts) {}
-
-  void started(Index jobs, Index passed_over, const BackendChoice& backends) override {
-    where_ = fmt::format("{} ({})", backends.main->name(), backends.main->device_name());
-    if (!backends.reason.empty()) where_ += ", since " + backends.reason;
-    // One file's run says it once at its end, so that a failure is a single line.
-    if (jobs > 1) log_info(fmt::format("{} on {}", count_of(jobs, "file"), where_));
-    if (jobs > 0 && passed_over > 0) {
-      log_info(fmt::format("passing over {}", count_of(passed_over, "hidden or unknown file")));
-    }
-    bar_.emplace(jobs);
+Shard parse_shard(const std::string& text) {
+  const auto fields = split(text, "/");
+  const auto number = [&](int i) { return parse_number<Index>(trim(fields[i])).value_or(-1); };
+  if (fields.size() != 2 || number(0) < 0 || number(0) >= number(1)) {
+    throw UsageError("give I/N with I counted from 0, such as 0/4 to 3/4");
   }
+  return {number(0), number(1)};
+}
 
-  void progressed(double jobs_done) override { bar_->update(jobs_done); }
-
-  void finished(const JobResult& result) override {
-    const bool has_news = result.error || !result.warnings.empty() || result.verification;
-    if (has_news || verbosity().verbose) bar_->clear();
-    if (const auto& check = result.verification) {
-      fmt::print(
-          verdicts_,
-          "{}: cpu {:.3f} ms, cuda {:.3f} ms, speed-up {:.1f}x, {} {:.3g} (allowed {:.3g})\n",
-          printable(result.input), check->cpu_ms, check->cuda_ms, check->cpu_ms / check->cuda_ms,
-          check->measure, check->difference, check->tolerance);
-    }
-    if (result.error) return log_error(*result.error);
-    for (const std::string& warning : result.warnings) log_warning(result.input + ": " + warning);
-    if (!result.channel.empty() && result.channel != channel_) {
-      bar_->clear();
-      channel_ = result.channel;
-      log_info("working on channel " + channel_);
-    }
-    const StageTimes& ms = result.ms;
-    log_detail(fmt::format(
-        "{} -> {}: read {:.1f}, upload {:.1f}, compute {:.3f}, download {:.1f}, write {:.1f} ms",
-        result.input, result.outputs.front(), ms.read, ms.upload, ms.compute, ms.download,
-        ms.write));
-  }
-
-  void summarise(const Report& report) {
-    bar_->clear();
-    const Index failed = report.failed(), done = std::ssize(report.items) - failed;
-    if (report.items.size() > 1) {
-      log_info(fmt::format("{} done, {} failed, in {:.2f} s", done, failed, report.wall_s));
-    } else if (done == 1) {
-      const JobResult& item = report.items.front();
-      log_info(fmt::format("wrote {}{} in {:.2f} s (compute {:.3f} ms) on {}", amount_in(item),
-                           item.outputs.front(), report.wall_s, item.ms.compute, where_));
-    }
-  }
-
- private:
-  std::FILE* verdicts_;
-  std::string where_, channel_;
-  std::optional<ProgressBar> bar_;
-};
+void add_control_options(Options& options, BatchOptions& batch) {
+  options.group("Batch");
+  options.flag("--resume", batch.resume, "Skip inputs whose outputs are whole and up to date");
+  options.parsed(
+      "--shard", "I/N", [&batch](const std::string& text) { batch.shard = parse_shard(text); },
+      "Do part I of N, counted from 0; parts are balanced by size");
+  options.flag("--fail-fast", batch.fail_fast, "Stop at the first input that fails");
+  options.flag("--dry-run", batch.dry_run, "List what would be done, and write nothing");
+}
 
 void add_batch_options(Options& options, BatchOptions& batch, bool has_operation) {
   JobOptions& job = batch.job;
   const ProductHelp& help = product_help.at(static_cast<int>(batch.product));
   options.group("Input and output");
-  options.positionals("INPUT", batch.inputs, "Files or folders").required();
+  options.positionals("INPUT", batch.inputs, "Files or folders");
+  options.text("--from-list", "FILE", batch.input_list, "More inputs, one a line; - is stdin");
   options
       .text("-o,--output", "PATH", batch.output,
             std::string(help.file) +
@@ -119,7 +83,7 @@ void add_batch_options(Options& options, BatchOptions& batch, bool has_operation
   options.text("--preview", "FILE.png", batch.preview, "A picture of input and result");
   options.text("--report", "FILE", batch.report, "Timing report, .json or .csv");
   add_read_options(options, job.read);
-
+  add_control_options(options, batch);
   add_machine_options(options, batch.machine, has_operation ? &job.repeat : nullptr);
 }
 
@@ -129,7 +93,13 @@ void add_machine_options(Options& options, MachineOptions& machine, int* repeat)
   options.group("Machine");
   options.choice("--backend", machine.backend, backend_names,
                  "auto takes the GPU unless there is none or the job is tiny");
-  options.integer("--device", machine.device, 0, 1023, "Which GPU");
+  options
+      .parsed(
+          "--device", "0,1|all",
+          [&machine](const std::string& text) { machine.devices = parse_devices(text); },
+          "Which GPUs share the files")
+      .show_default("0");
+  options.choice("--codec", machine.codec, codec_names, "cpu keeps JPEG coding off the GPU");
   options.integer("--threads", machine.threads, 1, 4096, "CPU threads (default: every core)");
   add_memory_option(options, machine.memory);
   if (repeat != nullptr) {
@@ -139,22 +109,19 @@ void add_machine_options(Options& options, MachineOptions& machine, int* repeat)
   add_verbosity_options(options);
 }
 
-ExitStatus run_with_messages(const std::string& output,
-                             const std::function<Report(BatchObserver&)>& run) {
-  Messages messages(output == standard_output ? stderr : stdout);
-  const Report report = run(messages);
-  messages.summarise(report);
-  return report.failed() > 0 ? ExitStatus::failed : ExitStatus::done;
-}
-
 Action define_batch(Options& options, OperationFactory factory, Product product) {
   auto batch = std::make_shared<BatchOptions>();  // Shared: parsing happens after we return.
   batch->product = product;
   add_batch_options(options, *batch, factory != nullptr);
   return [batch, factory = std::move(factory)](const Invocation& invocation) {
     batch->command = invocation.arguments;
+    if (!batch->input_list.empty()) {
+      std::ranges::move(read_input_list(batch->input_list), std::back_inserter(batch->inputs));
+    }
+    if (batch->inputs.empty())
+      throw UsageError("INPUT is required; name files or folders, or give --from-list");
     const auto operation = factory ? factory(*batch) : nullptr;
-    return run_with_messages(batch->output, [&](BatchObserver& observer) {
+    return run_with_messages(batch->output, batch->dry_run, [&](BatchObserver& observer) {
       return run_batch(*batch, operation.get(), invocation.gpu, observer);
     });
   };

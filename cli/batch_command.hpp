@@ -11,10 +11,6 @@ using OperationFactory = std::function<std::unique_ptr<Operation>(BatchOptions&)
 // With -q and -v. Without `repeat` there is nothing to time, and so no --repeat or --verify.
 void add_machine_options(Options& options, MachineOptions& machine, int* repeat);
 
-// Tells a person how `run` goes, and keeps stdout clear if the results go there.
-ExitStatus run_with_messages(const std::string& output,
-                             const std::function<Report(BatchObserver&)>& run);
-
 // Adds the options that every subcommand on the pipeline has. With no factory, the batch converts.
 Action define_batch(Options& options, OperationFactory factory, Product product = Product::image);
 

@@ -1,4 +1,5 @@
 #include "cli/batch_command.hpp"
+#include "cli/batch_messages.hpp"
 #include "core/pipeline/match_job.hpp"
 
 namespace gpuimg {
@@ -19,7 +20,7 @@ Action define_match(Options& options) {
   return [job](const Invocation& invocation) {
     job->match.validate();
     job->command = invocation.arguments;
-    return run_with_messages(job->output, [&](BatchObserver& observer) {
+    return run_with_messages(job->output, false, [&](BatchObserver& observer) {
       return run_match(*job, invocation.gpu, observer);
     });
   };

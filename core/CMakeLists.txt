@@ -8,7 +8,6 @@ add_library(gpuimg_core STATIC
   inspect/compare_images.cpp
   inspect/compare_points.cpp
   inspect/difference_image.cpp
-  inspect/find_tables.cpp
   inspect/junit.cpp
   inspect/match_points.cpp
   inspect/regression.cpp
@@ -18,14 +17,20 @@ add_library(gpuimg_core STATIC
   pipeline/channels.cpp
   pipeline/correction_job.cpp
   pipeline/feature_job.cpp
+  pipeline/filter_slabs.cpp
   pipeline/find_inputs.cpp
   pipeline/image_job.cpp
   pipeline/input_frame.cpp
+  pipeline/interrupt.cpp
   pipeline/job.cpp
   pipeline/job_context.cpp
   pipeline/job_output.cpp
+  pipeline/journal.cpp
+  pipeline/lanes.cpp
+  pipeline/ledger.cpp
   pipeline/mask_input.cpp
   pipeline/match_job.cpp
+  pipeline/memory_gate.cpp
   pipeline/output_guard.cpp
   pipeline/output_type.cpp
   pipeline/path_pattern.cpp
@@ -33,8 +38,10 @@ add_library(gpuimg_core STATIC
   pipeline/report.cpp
   pipeline/scratch.cpp
   pipeline/search_job.cpp
+  pipeline/shard.cpp
   pipeline/slab_io.cpp
   pipeline/slab_plan.cpp
+  pipeline/slab_stream.cpp
   pipeline/slab_worker.cpp
   pipeline/verifier.cpp
   pipeline/work_list.cpp

@@ -22,6 +22,11 @@ struct BackendUnavailable : Error {
   using Error::Error;
 };
 
+// The job may yet succeed alone, or in smaller slabs.
+struct OutOfMemory : Error {
+  using Error::Error;
+};
+
 // An operation met NaN or infinity, which it cannot take. The pipeline counts them for the message.
 struct NonFiniteInput : Error {
   NonFiniteInput() : Error("its values are too large for float32 sums; scale them down") {}

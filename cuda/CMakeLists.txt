@@ -12,6 +12,8 @@ add_library(gpuimg_cuda STATIC
   fft_plans.cu
   fourier_columns.cu
   fourier_rows.cu
+  host_pages.cu
+  jpeg.cu
   match.cu
   peaks.cu
   sift.cu
@@ -23,8 +25,7 @@ target_compile_options(gpuimg_cuda PRIVATE
   $<$<BOOL:${GPUIMG_WERROR}>:--Werror=all-warnings>)
 # With no fused multiply-add, the votes are the CPU's to the last bit.
 set_property(SOURCE votes.cu PROPERTY COMPILE_OPTIONS -fmad=false)
-# cuFFT is opened on first use, so that the program starts without it. This is the second place
-# where it is looked for.
+# The second place where cuFFT and nvJPEG are looked for.
 target_compile_definitions(gpuimg_cuda PRIVATE
   GPUIMG_TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
 target_link_libraries(gpuimg_cuda PUBLIC gpuimg_ops PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})

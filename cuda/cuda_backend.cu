@@ -4,6 +4,8 @@
 #include "cuda/bias.cuh"
 #include "cuda/correlate.cuh"
 #include "cuda/fourier.cuh"
+#include "cuda/host_pages.cuh"
+#include "cuda/jpeg.cuh"
 #include "cuda/match.cuh"
 #include "cuda/peaks.cuh"
 #include "cuda/sift.cuh"
@@ -18,20 +20,27 @@ namespace {
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(const BackendOptions& options)
-      : device_(options.device, options.device_bytes), host_memory_(options.host_bytes) {}
+      : device_(options.device, options.device_bytes),
+        host_(options.host_bytes),
+        jpeg_(options.jpeg_codec ? make_jpeg_codec(device_) : nullptr) {}
 
   std::string name() const override { return "cuda"; }
   std::string device_name() const override { return device_.properties().name; }
 
+  void enter_thread() override { GPUIMG_CUDA_CHECK(cudaSetDevice(device_.index())); }
+
   MemoryPool& memory() override { return device_.memory(); }
-  MemoryPool& host_memory() override { return host_memory_; }
+  MemoryPool& host_memory() override { return host_.pool(); }
 
   void upload(const void* host, void* target, Index bytes) override {
-    // From pageable memory, the call returns only once it has taken the values.
+    const bool is_pinned = host_.pin(host);
     GPUIMG_CUDA_CHECK(
         cudaMemcpyAsync(target, host, bytes, cudaMemcpyHostToDevice, device_.stream()));
+    // From pageable memory, the call returns only once it has taken the values.
+    if (is_pinned) device_.wait();
   }
   void download(const void* source, void* host, Index bytes) override {
+    host_.pin(host);
     device_.download(source, host, bytes);
   }
 
@@ -70,10 +79,12 @@ class CudaBackend final : public Backend {
   SiftPrimitives& sift() override { return sift_; }
   MatchPrimitives& matching() override { return matching_; }
   BiasPrimitives& bias() override { return bias_; }
+  JpegCodec* jpeg() override { return jpeg_.get(); }
 
  private:
   Device device_;
-  MemoryPool host_memory_;
+  HostPages host_;
+  std::unique_ptr<JpegCodec> jpeg_;
   std::vector<Event> events_;
   FftPlans plans_{device_};
   CudaCorrelation correlation_{device_, plans_};

@@ -51,24 +51,29 @@ void check(cudaError_t status, const char* call) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // Or the next input's first launch would report this error again.
   if (status == cudaErrorMemoryAllocation) {
-    throw Error("the GPU is out of memory; give a smaller --memory");
+    throw OutOfMemory("the GPU is out of memory; give a smaller --memory");
   }
   throw Error(std::string("CUDA failed: ") + cudaGetErrorString(status) + " in " + call +
               "; try --backend cpu");
 }
 
+struct Device::Pinned {
+  std::byte staging[staging_bytes];
+  int flag;
+};
+
 Device::Device(int index, Index memory_limit)
-    : properties_(select(index)),
+    : index_(index),
+      properties_(select(index)),
       stream_(make_stream(-1)),
       current_(stream_.get()),
       fork_(make_event(cudaEventDisableTiming)),
-      memory_(usable_memory(memory_limit), allocate, [](std::byte* data) { cudaFree(data); }) {
-  int* flag = nullptr;
-  GPUIMG_CUDA_CHECK(cudaHostAlloc(&flag, sizeof(int), cudaHostAllocMapped));
-  flag_.reset(flag);
-  void* staging = nullptr;
-  GPUIMG_CUDA_CHECK(cudaHostAlloc(&staging, staging_bytes, cudaHostAllocDefault));
-  staging_.reset(staging);
+      memory_(
+          usable_memory(memory_limit), allocate, [](std::byte* data) { cudaFree(data); },
+          MemoryPool::Place::device) {
+  Pinned* pinned = nullptr;
+  GPUIMG_CUDA_CHECK(cudaHostAlloc(&pinned, sizeof(Pinned), cudaHostAllocMapped));
+  pinned_.reset(pinned);
 }
 
 void Device::wait() const { GPUIMG_CUDA_CHECK(cudaStreamSynchronize(stream())); }
@@ -99,7 +104,7 @@ void Device::join() {
 
 // Small copies are quickest through pinned memory.
 void Device::download(const void* source, void* host, Index bytes) const {
-  void* const target = bytes <= staging_bytes ? staging_.get() : host;
+  void* const target = bytes <= staging_bytes ? pinned_->staging : host;
   GPUIMG_CUDA_CHECK(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDeviceToHost, stream()));
   wait();
   if (target != host) std::memcpy(host, target, bytes);
@@ -112,13 +117,13 @@ Buffer Device::zeros(Index bytes) {
 }
 
 int* Device::lower_flag() {
-  *flag_ = 0;
-  return flag_.get();
+  pinned_->flag = 0;
+  return &pinned_->flag;
 }
 
 bool Device::wait_for_flag() const {
   wait();
-  return *flag_ != 0;
+  return pinned_->flag != 0;
 }
 
 unsigned Device::grid_of(Index blocks) {

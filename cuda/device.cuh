@@ -41,6 +41,7 @@ class Device {
  public:
   Device(int index, Index memory_limit);
 
+  int index() const { return index_; }
   const cudaDeviceProp& properties() const { return properties_; }
   cudaStream_t stream() const { return current_; }
   MemoryPool& memory() { return memory_; }
@@ -86,14 +87,15 @@ class Device {
  private:
   static unsigned grid_of(Index blocks);
 
+  int index_;
   cudaDeviceProp properties_;
   Stream stream_;
   cudaStream_t current_;
   std::array<Stream, 4> side_streams_;
   std::size_t asides_ = 0;  // Since the last join().
   Event fork_;
-  Owned<int*, cudaFreeHost> flag_;
-  Owned<void*, cudaFreeHost> staging_;
+  struct Pinned;
+  Owned<Pinned*, cudaFreeHost> pinned_;
   MemoryPool memory_;
 };
 

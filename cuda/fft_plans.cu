@@ -1,11 +1,10 @@
 #include "cuda/fft_plans.cuh"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <string>
 
 #include "core/error.hpp"
+#include "cuda/toolkit_library.hpp"
 
 // Calls a cuFFT function with the types of its header, without linking to the library.
 #define GPUIMG_CUFFT(function)                                                          \
@@ -21,9 +20,7 @@ constexpr std::size_t plans_kept = 32;
 
 void* open_library() {
   const std::string name = "libcufft.so." + std::to_string(CUFFT_VER_MAJOR);
-  for (const std::string& path : {name, GPUIMG_TOOLKIT_LIBRARIES "/" + name}) {
-    if (void* library = dlopen(path.c_str(), RTLD_NOW)) return library;
-  }
+  if (void* library = open_toolkit_library(name)) return library;
   throw Error(name + " was not found; put the CUDA Toolkit's libraries on LD_LIBRARY_PATH");
 }
 

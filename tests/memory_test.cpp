@@ -46,7 +46,8 @@ TEST_CASE("the pool reuses blocks and never holds more than its limit") {
           ++acquired;
           return data;
         },
-        [&](std::byte* data) { held -= std::ssize(blocks.extract(data).mapped()); });
+        [&](std::byte* data) { held -= std::ssize(blocks.extract(data).mapped()); },
+        MemoryPool::Place::host);
     for (int slab = 0; slab < 5; ++slab) {
       const Buffer in = pool.allocate(300), out = pool.allocate(200);
     }

@@ -20,7 +20,7 @@ HostMemory allocate_host(Index bytes) {
   const Index size = round_up(std::max<Index>(bytes, 1), alignment);
   HostMemory memory(static_cast<std::byte*>(std::aligned_alloc(alignment, size)));
   if (!memory) {
-    throw Error(fmt::format("out of memory for {} MiB; give a smaller --memory", size >> 20));
+    throw OutOfMemory(fmt::format("out of memory for {} MiB; give a smaller --memory", size >> 20));
   }
   if (alignment == huge_page) madvise(memory.get(), size, MADV_HUGEPAGE);
   return memory;

@@ -14,14 +14,13 @@ void ReturnToPool::operator()(std::byte* data) const {
   pool->used_bytes_ -= bytes;
 }
 
-MemoryPool::MemoryPool(Index limit, Acquire acquire, Release release)
-    : limit_(limit), acquire_(std::move(acquire)), release_(std::move(release)) {}
+MemoryPool::MemoryPool(Index limit, Acquire acquire, Release release, Place place)
+    : limit_(limit), place_(place), acquire_(std::move(acquire)), release_(std::move(release)) {}
 
 MemoryPool::MemoryPool(Index limit)
     : MemoryPool(
-          limit, [](Index bytes) { return allocate_host(bytes).release(); }, FreeHostMemory{}) {
-  is_on_host_ = true;
-}
+          limit, [](Index bytes) { return allocate_host(bytes).release(); }, FreeHostMemory{},
+          Place::host) {}
 
 MemoryPool::~MemoryPool() { shrink_spares_to(0); }
 
@@ -38,10 +37,11 @@ Buffer MemoryPool::allocate(Index bytes) {
     spare_bytes_ -= block.bytes;
   } else {
     const Index needed = used_bytes_ + bytes;
-    shrink_spares_to(std::min(limit_, 2 * std::max(peak_bytes_, needed)) - needed);
+    if (share_ < 1 && needed > allowance()) throw OutOfMemory("it needs more than its share");
+    shrink_spares_to(std::min(allowance(), 2 * std::max(peak_bytes_, needed)) - needed);
     try {
       block.data = acquire_(bytes);
-    } catch (const Error&) {
+    } catch (const OutOfMemory&) {
       shrink_spares_to(0);
       block.data = acquire_(bytes);
     }
@@ -50,6 +50,16 @@ Buffer MemoryPool::allocate(Index bytes) {
   peak_bytes_ = std::max(peak_bytes_, used_bytes_);
   most_held_ = std::max(most_held_, used_bytes_ + spare_bytes_);
   return Buffer(block.data, {this, block.bytes});
+}
+
+void MemoryPool::set_share(double share) {
+  const std::scoped_lock lock(mutex_);
+  share_ = share;
+  shrink_spares_to(allowance() - used_bytes_);
+}
+
+Index MemoryPool::allowance() const {
+  return static_cast<Index>(static_cast<double>(limit_) * share_);
 }
 
 void MemoryPool::release_spares() {

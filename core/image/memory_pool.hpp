@@ -30,10 +30,12 @@ T* as(const Buffer& buffer) {
 // It holds at most `limit` bytes, and at most twice the most that was ever in use at once.
 class MemoryPool {
  public:
-  using Acquire = std::function<std::byte*(Index bytes)>;  // Throws Error.
+  using Acquire = std::function<std::byte*(Index bytes)>;  // Throws OutOfMemory.
   using Release = std::function<void(std::byte*)>;
 
-  MemoryPool(Index limit, Acquire acquire, Release release);
+  enum class Place { host, device };
+
+  MemoryPool(Index limit, Acquire acquire, Release release, Place place);
   explicit MemoryPool(Index limit);  // Of host memory.
   MemoryPool(const MemoryPool&) = delete;
   MemoryPool& operator=(const MemoryPool&) = delete;
@@ -41,9 +43,13 @@ class MemoryPool {
 
   Buffer allocate(Index bytes);
   void release_spares();
+  // What jobs plan their slabs for.
   Index limit() const { return limit_; }
+  void set_limit(Index bytes) { limit_ = bytes; }
+  // While other jobs run, a pool gets only this share of its limit, and throws OutOfMemory past it.
+  void set_share(double share);
   Index most_held() const { return most_held_; }  // Spares included.
-  bool is_on_host() const { return is_on_host_; }
+  bool is_on_host() const { return place_ == Place::host; }
 
  private:
   friend ReturnToPool;
@@ -51,10 +57,12 @@ class MemoryPool {
     std::byte* data;
     Index bytes;
   };
+  Index allowance() const;
   void shrink_spares_to(Index bytes);
 
   Index limit_;
-  bool is_on_host_ = false;
+  double share_ = 1;
+  Place place_;
   Acquire acquire_;
   Release release_;
   std::mutex mutex_;

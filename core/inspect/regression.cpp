@@ -6,9 +6,9 @@
 
 #include "core/inspect/compare_features.hpp"
 #include "core/inspect/compare_points.hpp"
-#include "core/inspect/find_tables.hpp"
 #include "core/inspect/junit.hpp"
 #include "core/io/features/feature_files.hpp"
+#include "core/io/point_table.hpp"
 #include "core/io/point_table_read.hpp"
 #include "core/pipeline/blame.hpp"
 #include "core/pipeline/find_inputs.hpp"
@@ -42,12 +42,18 @@ struct Pairing {
 
 FoundInputs find_comparable(const std::string& folder, const std::string& diff) {
   FoundInputs found = find_inputs({folder}, {.recursive = true}, {diff});
-  const std::vector<InputFile> tables = find_tables(folder);
-  if (tables.empty()) return found;
-  // The folder could be listed, so its own failure is only that it holds no image.
-  std::erase_if(found.failures, [&](const auto& failure) { return failure.path == folder; });
-  found.files.insert(found.files.end(), tables.begin(), tables.end());
-  found.passed_over -= std::ssize(tables);
+  const auto is_table = [&](const fs::path& path) {
+    if (path.filename().string().starts_with('.') ||
+        !((is_table_format(path) && holds_point_table(path)) || holds_features(path))) {
+      return false;
+    }
+    found.files.push_back({path, path.lexically_relative(folder).parent_path().string()});
+    return true;
+  };
+  // Then the folder could be listed, so its own failure is only that it holds no image.
+  if (std::erase_if(found.passed_over, is_table) > 0) {
+    std::erase_if(found.failures, [&](const auto& failure) { return failure.path == folder; });
+  }
   return found;
 }
 
@@ -76,9 +82,9 @@ Pairing pair_folders(const RegressionOptions& options, const Warn& warn) {
     for (const auto& [path, error] : found.failures) {
       pairing.failures.push_back({path, Verdict::unreadable, FileError(path, error).what()});
     }
-    if (found.passed_over > 0) {
+    if (!found.passed_over.empty()) {
       warn(fmt::format("{}: {} hidden or unknown files are not compared", folder,
-                       found.passed_over));
+                       found.passed_over.size()));
     }
   }
   return pairing;

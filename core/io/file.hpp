@@ -44,6 +44,10 @@ class OutputFile final : public ByteSink {
   Index appended_ = 0;
 };
 
+// These move all `count` bytes, or throw Error.
+void read_at(int descriptor, Index offset, std::byte* out, Index count);
+void write_at(int descriptor, Index offset, const std::byte* data, Index count);
+
 // For content that breaks the rules of its format.
 Error damaged_file(std::string_view cause);
 Error write_failure(int error_number);

@@ -16,6 +16,7 @@ namespace gpuimg {
 class BiasPrimitives;
 class CorrelationPrimitives;
 class FourierPrimitives;
+class JpegCodec;
 class MatchPrimitives;
 class PeakPrimitives;
 class SiftPrimitives;
@@ -29,6 +30,9 @@ class Backend {
 
   virtual std::string name() const = 0;  // "cpu" or "cuda".
   virtual std::string device_name() const = 0;
+
+  // Comes first on any thread other than the one that made the back end.
+  virtual void enter_thread() {}
 
   // The same pool when the back end computes in host memory.
   virtual MemoryPool& memory() = 0;
@@ -77,12 +81,14 @@ class Backend {
   virtual SiftPrimitives& sift() = 0;
   virtual MatchPrimitives& matching() = 0;
   virtual BiasPrimitives& bias() = 0;
+  virtual JpegCodec* jpeg() { return nullptr; }
 };
 
 struct BackendOptions {
   int device = 0;
-  Index host_bytes = 0;    // The most memory to hold on the host.
-  Index device_bytes = 0;  // And on the device; 0 for most of what is free.
+  Index host_bytes = 0;     // The most memory to hold on the host.
+  Index device_bytes = 0;   // And on the device; 0 for most of what is free.
+  bool jpeg_codec = false;  // Offer one, where it is installed.
 };
 
 struct GpuSummary {

@@ -95,9 +95,12 @@ struct SideResult {
 class Operation {
  public:
   virtual ~Operation() = default;
+  // All that the result depends on: --resume trusts an output that was made with the same.
   virtual Facts parameters() const = 0;
   // For one frame on one core, from a fixed model.
   virtual double estimated_ms(const Subject& subject, Index channels, Backend& cpu) const = 0;
+  // Roughly, in the back end and beside the stored pixels. It settles how many files run at once.
+  virtual Index work_bytes_per_voxel() const { return 24; }
 };
 
 // An operation that makes an image of each channel.

@@ -32,6 +32,10 @@ class Sift final : public Extractor {
            static_cast<double>(subject.image.extent.voxels());
   }
 
+  Index work_bytes_per_voxel() const override {
+    return (options_.no_upscale ? 6 : 24) * (options_.layers + 3) + 16;
+  }
+
   std::unique_ptr<Extraction> plan(const Subject& subject, Backend& backend) const override {
     const ImageInfo& image = subject.image;
     if (!subject.per_plane && (image.extent.z > 1 || image.frames > 1)) {

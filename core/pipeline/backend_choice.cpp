@@ -2,30 +2,41 @@
 
 #include <fmt/core.h>
 
-#include <limits>
+#include <algorithm>
+#include <future>
+#include <numeric>
 
 #include "core/cpu/cpu_backend.hpp"
 #include "core/image/host_memory.hpp"
 #include "core/parallel.hpp"
+#include "core/pipeline/shard.hpp"
 
 namespace gpuimg {
 namespace {
 
+using Workers = std::vector<BackendChoice::Worker>;
+
 // CUDA takes some 300 ms to start. Estimates are for one core and this assumes four, not the real
 // number, so that --threads cannot change the back end, and with it the bytes.
 constexpr double gpu_start_core_ms = 4 * 300;
+constexpr double gpu_file_core_ms = 4 * 0.25;  // Its launches and waits, however small the file.
 
-// Stops once the sum settles the choice, as each file has to be opened.
-double estimate_batch_ms(const std::vector<Job>& jobs, const Operation& operation,
-                         const JobOptions& options, Backend& cpu) {
-  constexpr std::size_t most_files = 200;
-  if (jobs.size() > most_files) return std::numeric_limits<double>::infinity();
-  double total = 0;
-  for (const Job& job : jobs) {
-    total += estimate_cpu_ms(job, operation, options, cpu);
-    if (total > gpu_start_core_ms) break;
+Workers open_gpus(const MachineOptions& machine, const GpuAccess& gpu) {
+  std::vector<int> devices = machine.devices;
+  if (devices.empty()) {
+    devices.resize(gpu.list().size());
+    std::iota(devices.begin(), devices.end(), 0);
   }
-  return total;
+  if (machine.verify) devices.resize(1);
+  Workers workers;
+  for (const int device : devices) {
+    const BackendOptions options{device, machine.host_bytes() / std::ssize(devices), machine.memory,
+                                 machine.codec == CodecRequest::automatic && !machine.verify};
+    workers.push_back({gpu.open(options), options});
+    MemoryPool& memory = workers.back().backend->memory();
+    memory.set_limit(memory.limit() / std::ranges::count(devices, device));
+  }
+  return workers;
 }
 
 }  // namespace
@@ -34,44 +45,59 @@ Index MachineOptions::host_bytes() const {
   return memory > 0 ? memory : available_host_memory() / 2;
 }
 
-BackendChoice choose_backend(const MachineOptions& machine, const GpuAccess& gpu,
-                             const std::vector<Job>& jobs, const Operation* operation,
-                             const JobOptions& options) {
-  if (operation == nullptr) return choose_backend(machine, gpu, nullptr);
-  return choose_backend(machine, gpu, [&](Backend& cpu) {
-    return estimate_batch_ms(jobs, *operation, options, cpu);
-  });
+CpuEstimate estimate_for(const std::vector<Job>& jobs, const Operation& operation,
+                         const JobOptions& options) {
+  // Each file has to be opened, so the largest of each stratum stands for it.
+  constexpr Index most_strata = 64;
+  const std::vector<Index> order = largest_first(jobs);
+  std::vector<std::pair<Job, Index>> strata;
+  for (Index first = 0, size = 0; first < std::ssize(order); first += size) {
+    const Index even = ceil_div(std::ssize(order), most_strata);
+    size = std::min({std::max<Index>(first, 1), even, std::ssize(order) - first});
+    strata.emplace_back(jobs[order[first]], size);
+  }
+  return [strata = std::move(strata), &operation, &options](Backend& cpu) {
+    double total = 0;
+    for (const auto& [job, count] : strata) {
+      const double ms = estimate_cpu_ms(job, operation, options, cpu);
+      total += std::max(ms - gpu_file_core_ms, 0.0) * static_cast<double>(count);
+      if (total > gpu_start_core_ms) break;
+    }
+    return total;
+  };
 }
 
 BackendChoice choose_backend(const MachineOptions& machine, const GpuAccess& gpu,
-                             const CpuEstimate& estimate) {
+                             const CpuEstimate& estimate, const std::function<void()>& meanwhile) {
   limit_threads(machine.threads);
-  const BackendOptions limits{machine.device, machine.host_bytes(), machine.memory};
-  auto cpu = make_cpu_backend(limits);
-  const bool cpu_asked = machine.backend == BackendRequest::cpu;
+  const BackendOptions limits{.host_bytes = machine.host_bytes()};
+  BackendChoice cpu{.open = make_cpu_backend};
+  cpu.workers.push_back({make_cpu_backend(limits), limits});
+  const bool needs_gpu = machine.backend == BackendRequest::cuda || machine.verify;
+  if (!needs_gpu && (machine.backend == BackendRequest::cpu || estimate == nullptr)) return cpu;
+  if (!needs_gpu && estimate(cpu.main()) <= gpu_start_core_ms) {
+    cpu.reason = "it ends this job before a GPU would";
+    return cpu;
+  }
 
-  if (machine.backend == BackendRequest::cuda || machine.verify) {
-    std::unique_ptr<Backend> cuda;
-    try {
-      cuda = gpu.open(limits);
-    } catch (const BackendUnavailable& error) {
-      throw BackendUnavailable(
-          machine.verify
-              ? fmt::format("--verify needs a GPU, but {}; leave --verify out", error.what())
-              : fmt::format("--backend cuda needs a GPU, but {}; use --backend cpu", error.what()));
-    }
-    if (cpu_asked) return {std::move(cpu), std::move(cuda)};
-    return {std::move(cuda), machine.verify ? std::move(cpu) : nullptr};
-  }
-  if (cpu_asked || estimate == nullptr) return {std::move(cpu)};
-  if (estimate(*cpu) <= gpu_start_core_ms) {
-    return {std::move(cpu), nullptr, "it ends this job before a GPU would start"};
-  }
+  BackendChoice cuda{.open = gpu.open};
   try {
-    return {gpu.open(limits)};
+    auto starting = std::async(std::launch::async, open_gpus, std::cref(machine), std::cref(gpu));
+    if (meanwhile) meanwhile();
+    cuda.workers = starting.get();
   } catch (const BackendUnavailable& error) {
-    return {std::move(cpu), nullptr, error.what()};
+    cpu.reason = error.what();
+    if (!needs_gpu) return cpu;
+    throw BackendUnavailable(
+        machine.verify
+            ? fmt::format("--verify needs a GPU, but {}; leave --verify out", error.what())
+            : fmt::format("--backend cuda needs a GPU, but {}; use --backend cpu", error.what()));
   }
+  cuda.main().enter_thread();
+  if (!machine.verify) return cuda;
+  if (machine.backend == BackendRequest::cpu) std::swap(cpu, cuda);
+  cuda.other = std::move(cpu.workers.front().backend);
+  return cuda;
 }
 
 }  // namespace gpuimg

@@ -5,11 +5,13 @@
 namespace gpuimg {
 
 enum class BackendRequest { automatic, cuda, cpu };
+enum class CodecRequest { automatic, cpu };
 
 struct MachineOptions {
   BackendRequest backend = BackendRequest::automatic;
-  int device = 0;
-  int threads = 0;   // 0 for every core.
+  CodecRequest codec = CodecRequest::automatic;
+  std::vector<int> devices{0};  // Empty for all.
+  int threads = 0;              // 0 for every core.
   Index memory = 0;  // Bytes, for host and device each; 0 for what the machine can spare.
   bool verify = false;
 
@@ -17,18 +19,28 @@ struct MachineOptions {
 };
 
 struct BackendChoice {
-  std::unique_ptr<Backend> main, other;
-  std::string reason;  // Why `auto` took the CPU.
+  struct Worker {
+    std::unique_ptr<Backend> backend;
+    BackendOptions options;
+  };
+  std::vector<Worker> workers;     // One for each GPU, or the CPU.
+  std::unique_ptr<Backend> other;  // For --verify.
+  std::function<std::unique_ptr<Backend>(const BackendOptions&)> open;  // One more of a worker's.
+  std::string reason;                                                   // Why `auto` took the CPU.
+
+  Backend& main() const { return *workers.front().backend; }
 };
 
 // Milliseconds for the whole work on one core. Null for work that a GPU does not speed up.
 using CpuEstimate = std::function<double(Backend& cpu)>;
 
+CpuEstimate estimate_for(const std::vector<Job>& jobs, const Operation& operation,
+                         const JobOptions& options);
+
+// `meanwhile` runs while CUDA starts.
 // Throws BackendUnavailable if the GPU is asked for, or needed for --verify, and is not there.
 BackendChoice choose_backend(const MachineOptions& machine, const GpuAccess& gpu,
-                             const CpuEstimate& estimate);
-BackendChoice choose_backend(const MachineOptions& machine, const GpuAccess& gpu,
-                             const std::vector<Job>& jobs, const Operation* operation,
-                             const JobOptions& options);
+                             const CpuEstimate& estimate,
+                             const std::function<void()>& meanwhile = {});
 
 }  // namespace gpuimg

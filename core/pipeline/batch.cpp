@@ -1,11 +1,18 @@
 #include "core/pipeline/batch.hpp"
 
+#include <fmt/core.h>
+
+#include <set>
+
+#include "core/ops/jpeg_codec.hpp"
+#include "core/parallel.hpp"
 #include "core/pipeline/blame.hpp"
 #include "core/pipeline/find_inputs.hpp"
+#include "core/pipeline/lanes.hpp"
 #include "core/pipeline/work_list.hpp"
-#include "core/stopwatch.hpp"
 
 namespace gpuimg {
+namespace fs = std::filesystem;
 namespace {
 
 Facts parameters_of(const Operation* operation, const JobOptions& options) {
@@ -15,11 +22,97 @@ Facts parameters_of(const Operation* operation, const JobOptions& options) {
   if (options.read.series) facts.emplace_back("series", *options.read.series);
   if (options.point_style == PointStyle::napari)
     facts.emplace_back("points", std::string("napari"));
+  const RawOptions& raw = options.read.raw;
+  if (raw.shape) facts.emplace_back("shape", to_string(*raw.shape));
+  if (raw.type) facts.emplace_back("raw_type", std::string(name_of(*raw.type)));
+  if (raw.offset) facts.emplace_back("raw_offset", *raw.offset);
+  if (raw.big_endian) facts.emplace_back("big_endian", true);
+  if (const auto& s = raw.spacing)
+    facts.emplace_back("spacing", fmt::format("{},{},{}{}", (*s)[0], (*s)[1], (*s)[2], raw.unit));
   facts.emplace_back("stack", options.read.stack);
+  facts.emplace_back("quality", Index{options.write.quality});
   facts.emplace_back("compress", options.write.compress);
   facts.emplace_back("per_plane", options.per_plane);
   facts.emplace_back("repeat", Index{options.repeat});
   return facts;
+}
+
+Facts settings_of(const BatchOptions& options, const Operation* operation, Backend& backend) {
+  Facts facts = parameters_of(operation, options.job);
+  facts.emplace_back("subcommand", options.command.empty() ? "" : options.command.front());
+  facts.emplace_back("backend", backend.name());
+  facts.emplace_back("codec", std::string(backend.jpeg() ? backend.jpeg()->name() : "cpu"));
+  facts.emplace_back("verify", options.machine.verify);
+  return facts;
+}
+
+// The work of one run.
+struct Plan {
+  std::vector<Job> jobs;
+  Index passed_over = 0;
+  CpuEstimate estimate;  // Of the whole list, so that all shards and reruns take one back end.
+  Report report;
+};
+
+Plan make_plan(const BatchOptions& options, const Operation* operation, Journal& journal) {
+  if (!options.report.empty()) require_report_format(options.report);
+  std::vector<std::string> outputs{options.output, options.preview};
+  for (const auto& side : options.side_outputs) outputs.push_back(side.second.path);
+  FoundInputs found =
+      find_inputs(options.inputs, {options.recursive, options.job.read.stack}, outputs);
+  Plan plan{.passed_over = std::ssize(found.passed_over),
+            .report = {.command = options.command,
+                       .parameters = parameters_of(operation, options.job),
+                       .shard = options.shard}};
+  plan.jobs = list_jobs(options, std::move(found), journal);
+  if (operation != nullptr) plan.estimate = estimate_for(plan.jobs, *operation, options.job);
+  if (options.shard) {
+    plan.report.list_digest = digest_of_list(plan.jobs);
+    plan.jobs = take_shard(std::move(plan.jobs), *options.shard);
+  }
+  plan.report.items.reserve(plan.jobs.size());
+  for (const Job& job : plan.jobs) plan.report.items.push_back({job.input});
+  return plan;
+}
+
+void remove_leftovers(const std::vector<Job>& jobs, const std::string& report) {
+  std::vector<fs::path> owners{report};
+  std::set<fs::path> folders{fs::path(report).parent_path()};
+  for (const Job& job : jobs) {
+    owners.emplace_back(job.output);
+    for (const std::string& file : job.all_outputs()) folders.insert(fs::path(file).parent_path());
+  }
+  StagedFiles::sweep({folders.begin(), folders.end()}, owners);
+}
+
+// Null if it fails: the job will say why in its turn.
+std::unique_ptr<JobContext> open_early(const Job& job, const BatchOptions& options,
+                                       const Operation* operation) {
+  try {
+    auto context = std::make_unique<JobContext>(job, options.job);
+    context->open();
+    if (need_of(*context, operation).back_end <= options.machine.host_bytes() / 2)
+      context->read_ahead();
+    return context;
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+}
+
+JobResult rehearse(const Job& job, const BatchOptions& options, Journal& journal) {
+  if (!job.fault.empty()) return {job.input, {}, job.fault};
+  JobContext context(job, options.job);
+  context.result.outputs = job.all_outputs();
+  if (options.resume && !journal.current_outputs(job, journal.sources_of(job)).empty()) {
+    context.result.skipped = Skip::up_to_date;
+    return context.result;
+  }
+  try {
+    blaming(job.input, [&] { context.open(); });
+  } catch (const FileError& error) {
+    context.result.error = error.what();
+  }
+  return context.result;
 }
 
 }  // namespace
@@ -27,39 +120,29 @@ Facts parameters_of(const Operation* operation, const JobOptions& options) {
 Report run_batch(const BatchOptions& options, const Operation* operation, const GpuAccess& gpu,
                  BatchObserver& observer) {
   const Stopwatch wall;
-  if (!options.report.empty()) require_report_format(options.report);
-  std::vector<std::string> outputs{options.output, options.preview};
-  for (const auto& side : options.side_outputs) outputs.push_back(side.second.path);
-  const FoundInputs found =
-      find_inputs(options.inputs, {options.recursive, options.job.read.stack}, outputs);
-  const std::vector<Job> jobs = list_jobs(options, found);
-  const BackendChoice backends = choose_backend(options.machine, gpu, jobs, operation, options.job);
-  if (!options.report.empty()) {
-    // Better to hear of it now than after a night's work.
-    blaming(options.report, [&] { StagedFiles().stage(options.report); });
-  }
+  limit_threads(options.machine.threads);
+  Journal journal;
+  Plan plan = make_plan(options, operation, journal);
+  const std::vector<Job>& jobs = plan.jobs;
+  Ledger ledger(std::move(plan.report), options.dry_run ? "" : options.report, options.fail_fast,
+                wall, observer);
+  const bool keeps_journal = options.resume || options.shard || jobs.size() > 1;
+  Work work{options, operation, jobs, ledger, keeps_journal ? &journal : nullptr};
 
-  Report report{.command = options.command,
-                .parameters = parameters_of(operation, options.job),
-                .backend = backends.main->name(),
-                .devices = {backends.main->device_name()}};
-  observer.started(std::ssize(jobs), found.passed_over, backends);
-  for (const auto& [path, error] : found.failures) {
-    observer.finished(report.items.emplace_back(
-        JobResult{.input = path, .error = FileError(path, error).what()}));
+  BackendChoice backends = choose_backend(options.machine, gpu, plan.estimate, [&] {
+    if (!jobs.empty() && !options.resume && !options.dry_run)
+      work.first = open_early(jobs.front(), options, operation);
+  });
+  journal.set_settings(settings_of(options, operation, backends.main()), options.other_inputs);
+  ledger.start(backends, plan.passed_over);
+  if (options.dry_run) {
+    while (const auto item = ledger.claim())
+      ledger.record(*item, rehearse(jobs[*item], options, journal));
+    return ledger.close(0, 0);
   }
-  double done = 0;
-  for (const Job& job : jobs) {
-    observer.finished(report.items.emplace_back(
-        run_job(job, operation, options.job, {backends.main.get(), backends.other.get()},
-                [&](double share) { observer.progressed(done + share); })));
-    observer.progressed(++done);
-  }
-  report.memory_bytes = backends.main->memory().most_held();
-  report.wall_s = wall.seconds();
-  if (!options.report.empty())
-    blaming(options.report, [&] { write_report(report, options.report); });
-  return report;
+  if (options.resume) remove_leftovers(jobs, options.report);
+  const LaneTotals totals = run_lanes(work, backends);
+  return ledger.close(totals.memory_bytes, totals.lanes);
 }
 
 }  // namespace gpuimg

@@ -153,7 +153,7 @@ void run_correction(JobContext& context, const Corrector& corrector) {
       context.files.stage_text(model->second, bias_model_text(outcome.models.front()));
     });
   }
-  context.commit();
+  context.finish();
   if (model != job.side_outputs.end()) context.result.outputs.push_back(model->second);
 }
 

@@ -85,19 +85,20 @@ void run_extraction(JobContext& context, const Extractor& extractor) {
     context.require_agreement({(on_cpu ? worker : *other).ms(), (on_cpu ? *other : worker).ms(),
                                difference, 0.01, "share of features that differ"});
   }
-  context.commit();
+  context.finish();
 }
 
 Features extract_features(const std::string& path, const Extractor& extractor,
                           const JobOptions& options, Backend& backend, const Warn& warn) {
   const Job job{path};
-  const std::function<void(double)> progress = [](double) {};
   JobOptions once = options;
   once.repeat = 0;
-  JobResult result;
-  JobContext context(job, once, {&backend}, progress, result);
+  JobContext context(job, once);
+  context.backends = {&backend};
+  context.open();
+  context.use_jpeg_codec(need_of(context, &extractor));
   Features features = Worker(context, extractor, backend).extract(0, nullptr);
-  std::ranges::for_each(result.warnings, warn);
+  std::ranges::for_each(context.result.warnings, warn);
   return features;
 }
 

@@ -46,7 +46,7 @@ class FolderWalk {
       if (is_folder) {
         if (rules_.recursive && !hidden && !is_output(path)) add(path, relative / name);
       } else if (hidden || image_extension(path).empty()) {
-        others.push_back(path);
+        if (!name.starts_with(own_file_prefix)) others.push_back(path);
       } else if (!rules_.stacks) {
         found_.files.push_back({path, relative.string()});
       } else if (!std::exchange(is_listed, true)) {
@@ -63,7 +63,11 @@ class FolderWalk {
   bool is_output(const fs::path& folder) const {
     return std::any_of(outputs_.begin(), outputs_.end(), [&](const std::string& output) {
       std::error_code missing;
-      return fs::equivalent(folder, output, missing);
+      const auto field = output.find('{');
+      return fs::equivalent(
+          folder,
+          field == output.npos ? fs::path(output) : fs::path(output.substr(0, field)).parent_path(),
+          missing);
     });
   }
 
@@ -106,7 +110,8 @@ FoundInputs find_inputs(const std::vector<std::string>& paths, FolderRules rules
   }
   const auto is_partner = [&](const std::string& path) { return partners.contains(key_of(path)); };
   std::erase_if(found.files, [&](const InputFile& file) { return is_partner(file.path); });
-  found.passed_over = std::ssize(others) - std::count_if(others.begin(), others.end(), is_partner);
+  std::erase_if(others, is_partner);
+  found.passed_over = std::move(others);
   return found;
 }
 

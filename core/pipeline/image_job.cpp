@@ -9,8 +9,9 @@
 #include "core/inspect/statistics.hpp"
 #include "core/pipeline/blame.hpp"
 #include "core/pipeline/channels.hpp"
+#include "core/pipeline/filter_slabs.hpp"
 #include "core/pipeline/scratch.hpp"
-#include "core/pipeline/slab_plan.hpp"
+#include "core/pipeline/slab_stream.hpp"
 #include "core/pipeline/verifier.hpp"
 #include "core/preview/preview.hpp"
 #include "core/stopwatch.hpp"
@@ -92,9 +93,9 @@ class ImageJob {
         start_output(image, task.removes_mean() ? ResultKind::zero_mean : ResultKind::filtered);
     const Index slabs = stream(worker, verifier ? &*verifier : nullptr, context_.channels, output);
 
-    result_.ms.upload = worker.ms().upload;
+    result_.ms.upload += worker.ms().upload;
     result_.ms.compute = worker.ms().compute;
-    result_.ms.download = worker.ms().download;
+    result_.ms.download += worker.ms().download;
     result_.results = task.results();
     result_.results.emplace_back("slabs", slabs);
     if (verifier) context_.require_agreement(verifier->result(worker));
@@ -127,54 +128,48 @@ class ImageJob {
     if (before_) side_panels_.push_back(panel_of(side.name, output.thumbnail().value()));
   }
 
-  // Takes all frames through `worker`, in the largest slabs that fit. Returns their number a frame.
+  // Takes all frames through `worker`. Returns the number of slabs in a frame.
   Index stream(SlabWorker& worker, Verifier* verifier, Range channels, JobOutput& output) {
-    MemoryPool& host = worker.backend().host_memory();
     const ImageInfo& image = output.image();
-    const SlabPlan plan(
-        image.extent, [&](Extent slab) { return spare_after(slab, worker, verifier, image) >= 0; });
-    spare_bytes_ = spare_after(plan.largest(), worker, verifier, image);
-    for (Index frame = 0; frame < image.frames; ++frame) {
-      if (worker.task().needs_first_pass(plan.largest())) {
-        for (Index index = 0; index < plan.count(); ++index) {
-          const Placement place = worker.place(plan.slab(frame, index));
-          const PixelBuffer in = read(place.input, host);
-          worker.absorb(place, in.pixels, channels);
-          if (verifier != nullptr) verifier->worker().absorb(place, in.pixels, channels);
-        }
+    const FilterSlabs cut = plan_filter_slabs(worker, verifier, input_, image);
+    const SlabPlan& plan = cut.plan;
+    spare_bytes_ = cut.spare_bytes;
+    SlabStream::Seen seen;
+    if (before_) seen = std::bind_front(&Thumbnail::add, &*before_);
+    SlabStream slabs(context_, worker, output, cut.is_overlapped, seen);
+
+    const Index passes = worker.task().needs_first_pass(plan.largest()) ? 2 : 1;
+    const Index per_frame = passes * plan.count(), steps = image.frames * per_frame;
+    const auto place_of = [&](Index step) {
+      return worker.place(plan.slab(step / per_frame, step % plan.count()));
+    };
+    for (Index step = 0; step < steps; ++step) {
+      const Placement place = place_of(step);
+      SlabStream::Input in = slabs.fetch(
+          place.input, step + 1 < steps ? std::optional(place_of(step + 1).input) : std::nullopt);
+      if (passes == 2 && step % per_frame < plan.count()) {
+        worker.absorb(place, in.on_back_end, channels);
+        if (verifier != nullptr) verifier->absorb(place, in.stored.value().pixels, channels);
+        if (step % per_frame + 1 < plan.count()) continue;
+        in = {};
         worker.digest(channels);
         if (verifier != nullptr) verifier->worker().digest(channels);
+        continue;
       }
-      for (Index index = 0; index < plan.count(); ++index) {
-        const Placement place = worker.place(plan.slab(frame, index));
-        const PixelBuffer in = read(place.input, host);
-        const PixelBuffer out = output.make_buffer(place.output, host);
-        const Index clipped = worker.process(
-            place, in.pixels, channels, out.pixels, [&](Index channel, auto floats, auto result) {
-              if (verifier != nullptr)
-                verifier->check(worker, place, in.pixels, channel, floats, result);
-            });
-        if (&output == &context_.outputs.front()) clipped_ += clipped;
-        write(output, place.output, out.pixels);
-      }
+      PixelBuffer out = output.make_buffer(place.output, worker.backend().memory());
+      const Index clipped = worker.process(
+          place, in.on_back_end, channels, out.pixels,
+          [&](Index channel, auto floats, auto result) {
+            if (verifier != nullptr)
+              verifier->check(worker, place, in.stored.value().pixels, channel, floats, result);
+          });
+      slabs.deliver(place.output, std::move(out));
+      if (&output != &context_.outputs.front()) continue;
+      clipped_ += clipped;
+      context_.progress(static_cast<double>(step + 1) / static_cast<double>(steps));
     }
+    slabs.finish();
     return plan.count();
-  }
-
-  // The host memory that such slabs leave for scratch; negative if they do not fit.
-  Index spare_after(Extent slab, const SlabWorker& worker, const Verifier* verifier,
-                    const ImageInfo& output) const {
-    Backend& backend = worker.backend();
-    const Index stored = worker.input_extent_for(slab).voxels() * voxel_bytes(input_) +
-                         slab.voxels() * voxel_bytes(output);
-    const Index computing = stored + worker.compute_bytes(slab) +
-                            (verifier != nullptr ? verifier->bytes_needed(slab, input_) : 0);
-    if (computing > backend.memory().limit()) return -1;
-    if (verifier != nullptr && computing > context_.backends.other->memory().limit()) return -1;
-    const Index limit = backend.host_memory().limit();
-    if (backend.computes_in_host_memory() || verifier != nullptr) return limit - computing;
-    // Scratch passes through the host on its way to and from a device.
-    return limit - stored - (worker.task().needs_first_pass(slab) ? 4 * volume_bytes(slab) : 0);
   }
 
   JobOutput& start_output(ImageInfo image, ResultKind kind) {
@@ -192,7 +187,6 @@ class ImageJob {
 
   void write(JobOutput& output, const Slab& slab, const Pixels& pixels) {
     output.write(slab, pixels);
-    if (&output != &context_.outputs.front()) return;
     rows_done_ += pixels.extent.rows();
     context_.progress(static_cast<double>(rows_done_) /
                       static_cast<double>(output.image().extent.rows() * output.image().frames));
@@ -210,7 +204,7 @@ class ImageJob {
             .write(job_.preview, context_.files);
       });
     }
-    context_.commit();
+    context_.finish();
   }
 
   JobContext& context_;

@@ -107,16 +107,23 @@ View<const float> InputFrame::load(const Slab& slab) {
   loaded_ = {};
   loaded_slab_ = slab;
   std::optional<PixelBuffer> stored;
-  off_the_clock(timed_->ms_.read,
-                [&] { stored = read_slab(reader_, in_input(slab), backend_.host_memory()); });
+  const bool is_input = timed_ == this;
+  std::optional<Pixels> pixels =
+      is_input ? context_.decoded_on(backend_, in_input(slab)) : std::nullopt;
+  if (!pixels) {
+    off_the_clock(timed_->ms_.read, [&] {
+      MemoryPool& host = backend_.host_memory();
+      stored =
+          is_input ? context_.take(in_input(slab), host) : read_slab(reader_, in_input(slab), host);
+    });
+  }
   off_the_clock(timed_->ms_.upload, [&] {
-    if (!backend_.computes_in_host_memory()) {
-      PixelBuffer copy(backend_.memory(), stored->pixels);
-      backend_.upload(stored->pixels.data, copy.pixels.data, copy.pixels.bytes());
-      stored = std::move(copy);
+    if (stored) {
+      if (auto copy = copy_to(backend_, stored->pixels)) stored = std::move(copy);
+      pixels = stored->pixels;
     }
-    loaded_ = backend_.make_volume(stored->pixels.extent);
-    backend_.unpack(stored->pixels, channel_, loaded_.view);
+    loaded_ = backend_.make_volume(pixels->extent);
+    backend_.unpack(*pixels, channel_, loaded_.view);
   });
   stored.reset();
   if (seen_) {

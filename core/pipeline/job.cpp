@@ -1,6 +1,5 @@
 #include "core/pipeline/job.hpp"
 
-#include "core/pipeline/blame.hpp"
 #include "core/pipeline/channels.hpp"
 #include "core/pipeline/correction_job.hpp"
 #include "core/pipeline/feature_job.hpp"
@@ -9,29 +8,33 @@
 
 namespace gpuimg {
 
-JobResult run_job(const Job& job, const Operation* operation, const JobOptions& options,
-                  Backends backends, const std::function<void(double)>& progress) {
-  JobResult result{.input = job.input};
-  try {
-    blaming(job.input, [&] {
-      JobContext context(job, options, backends, progress, result);
-      if (const auto* filter = dynamic_cast<const Filter*>(operation)) {
-        run_filter(context, *filter);
-      } else if (const auto* detector = dynamic_cast<const Detector*>(operation)) {
-        run_search(context, *detector);
-      } else if (const auto* extractor = dynamic_cast<const Extractor*>(operation)) {
-        run_extraction(context, *extractor);
-      } else if (const auto* corrector = dynamic_cast<const Corrector*>(operation)) {
-        run_correction(context, *corrector);
-      } else {
-        run_conversion(context);
-      }
-    });
-  } catch (const FileError& error) {
-    result.error = error.what();
-    result.outputs.clear();
+std::vector<std::string> Job::all_outputs() const {
+  std::vector<std::string> files{output};
+  for (const auto& side : side_outputs) files.push_back(side.second);
+  if (!preview.empty()) files.push_back(preview);
+  return files;
+}
+
+MemoryNeed need_of(const JobContext& context, const Operation* operation) {
+  constexpr Index tables_and_tiles = Index{8} << 20;
+  const ImageInfo& image = context.input();
+  const Index voxels = image.extent.voxels(), stored = 2 * voxels * voxel_bytes(image);
+  const Index work = operation != nullptr ? operation->work_bytes_per_voxel() : 0;
+  return {stored, stored + voxels * work + tables_and_tiles};
+}
+
+void run_job(JobContext& context, const Operation* operation) {
+  if (operation == nullptr) return run_conversion(context);
+  context.use_jpeg_codec(need_of(context, operation));
+  if (const auto* filter = dynamic_cast<const Filter*>(operation)) {
+    run_filter(context, *filter);
+  } else if (const auto* detector = dynamic_cast<const Detector*>(operation)) {
+    run_search(context, *detector);
+  } else if (const auto* extractor = dynamic_cast<const Extractor*>(operation)) {
+    run_extraction(context, *extractor);
+  } else {
+    run_correction(context, dynamic_cast<const Corrector&>(*operation));
   }
-  return result;
 }
 
 double estimate_cpu_ms(const Job& job, const Operation& operation, const JobOptions& options,

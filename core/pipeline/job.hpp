@@ -19,6 +19,10 @@ struct Job {
   std::map<std::string, std::string> side_outputs;  // By the name of the side result.
   std::map<std::string, std::string> side_inputs;   // Such as a mask, by name.
   bool as_slices = false;  // The output is a file for each plane, numbered after `output`.
+  Index input_bytes = 0;   // With its partner files.
+  std::string fault;       // The error of an input that is known to fail, such as an empty folder.
+
+  std::vector<std::string> all_outputs() const;  // The main one first.
 };
 
 // What all jobs of a run share.
@@ -46,10 +50,13 @@ struct Verification {
   bool agrees() const { return difference <= tolerance; }
 };
 
+enum class Skip { up_to_date, interrupted, fail_fast };
+
 struct JobResult {
   std::string input;
   std::vector<std::string> outputs;
   std::optional<std::string> error;  // One line that starts with the file at fault.
+  std::optional<Skip> skipped;
   std::vector<std::string> warnings;
   std::optional<Extent> shape;
   std::string channel;  // The one that was picked, for the log.
@@ -63,10 +70,17 @@ struct Backends {
   Backend* other = nullptr;  // The one that --verify checks it against.
 };
 
-// Never throws for a fault of the job's own, and leaves all of its outputs or none. A null
-// `operation` converts. `progress` hears the share that is done.
-JobResult run_job(const Job& job, const Operation* operation, const JobOptions& options,
-                  Backends backends, const std::function<void(double)>& progress);
+struct JobContext;
+
+// Roughly what a job holds when no frame is cut into slabs.
+struct MemoryNeed {
+  Index stored = 0;    // The pixels of input and output.
+  Index back_end = 0;  // These and the operation's.
+};
+MemoryNeed need_of(const JobContext& context, const Operation* operation);
+
+// Leaves whole outputs staged in the open `context`. A null `operation` converts.
+void run_job(JobContext& context, const Operation* operation);
 
 // How long the CPU would take, by the operation's fixed model; 0 for an input that will fail.
 double estimate_cpu_ms(const Job& job, const Operation& operation, const JobOptions& options,

@@ -3,41 +3,84 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
+#include "core/ops/jpeg_codec.hpp"
 #include "core/pipeline/blame.hpp"
 #include "core/pipeline/channels.hpp"
 #include "core/stopwatch.hpp"
 
 namespace gpuimg {
 
-JobContext::JobContext(const Job& job, const JobOptions& options, Backends backends,
-                       const std::function<void(double)>& progress, JobResult& result)
+JobContext::JobContext(const Job& job, const JobOptions& options)
     : job(job),
       options(options),
-      backends(backends),
-      progress(progress),
-      result(result),
-      warn([&warnings = result.warnings](const std::string& warning) {
-        if (std::ranges::find(warnings, warning) == warnings.end()) warnings.push_back(warning);
-      }) {
+      result{job.input},
+      warn([this](const std::string& warning) {
+        const std::scoped_lock lock(warnings_mutex_);
+        if (std::ranges::count(result.warnings, warning) == 0) result.warnings.push_back(warning);
+      }),
+      staged(std::make_shared<StagedFiles>(job.output)) {}
+
+void JobContext::open() {
+  if (reader) return;
   result.ms.read = elapsed_ms([&] { reader = open_reader(job.input, options.read, warn); });
   result.shape = input().extent;
   channels = pick_channels(input(), options.channel);
   if (!options.channel.empty()) result.channel = describe_channel(input(), channels.begin);
 }
 
+void JobContext::read_ahead() {
+  constexpr Index most_bytes = Index{512} << 20;
+  Index coded_bytes = 0;
+  result.ms.read += elapsed_ms([&] { coded_bytes = std::ssize(reader->jpeg_stream()); });
+  if (coded_bytes > 0 || input().extent.voxels() * voxel_bytes(input()) > most_bytes) return;
+  ahead_ = read(Slab::whole(input().extent), ahead_memory_);
+}
+
+void JobContext::use_jpeg_codec(MemoryNeed need) {
+  Backend& backend = *backends.main;
+  if (need.back_end <= backend.memory().limit()) jpeg_codec = backend.jpeg();
+  if (jpeg_codec == nullptr) return;
+  std::span<const std::byte> stream;
+  result.ms.read += elapsed_ms([&] { stream = reader->jpeg_stream(); });
+  if (stream.empty()) return;
+  const Stopwatch watch;
+  PixelBuffer picture = make_slab_buffer(*reader, Slab::whole(input().extent), backend.memory());
+  if (jpeg_codec->decode(stream, picture.pixels)) {
+    auto in_place =
+        std::make_unique<DecodedPicture>(std::move(reader), backend, std::move(picture));
+    decoded = in_place.get();
+    reader = std::move(in_place);
+  }
+  result.ms.upload += watch.ms();
+}
+
 std::filesystem::path JobContext::scratch_folder() const {
-  // A table's folder is made only when the search is over.
-  auto folder = std::filesystem::absolute(job.output).parent_path();
-  while (!std::filesystem::exists(folder)) folder = folder.parent_path();
-  return folder;
+  return std::filesystem::absolute(job.output).parent_path();
+}
+
+PixelBuffer JobContext::take(const Slab& slab, MemoryPool& pool) {
+  if (auto ahead = std::exchange(ahead_, std::nullopt)) {
+    const Slab whole = Slab::whole(input().extent);
+    if (slab.frame == 0 && slab.z == whole.z && slab.y == whole.y) return std::move(*ahead);
+  }
+  return read_slab(*reader, slab, pool);
 }
 
 PixelBuffer JobContext::read(const Slab& slab, MemoryPool& pool) {
   const Stopwatch watch;
-  PixelBuffer buffer = read_slab(*reader, slab, pool);
+  PixelBuffer buffer = take(slab, pool);
   result.ms.read += watch.ms();
   return buffer;
+}
+
+void JobContext::read_into(const Slab& slab, const Pixels& pixels) {
+  result.ms.read += elapsed_ms([&] { read_slab(*reader, slab, pixels); });
+}
+
+std::optional<Pixels> JobContext::decoded_on(const Backend& backend, const Slab& slab) const {
+  return decoded != nullptr && &backend == backends.main ? decoded->in_place(slab) : std::nullopt;
 }
 
 JobOutput& JobContext::start_output(ImageInfo image, ResultKind kind) {
@@ -69,12 +112,15 @@ void JobContext::require_agreement(const Verification& verification) {
       verification.difference, verification.measure, verification.tolerance));
 }
 
-void JobContext::commit() {
-  for (JobOutput& output : outputs) output.finish();
-  blaming(job.output, [&] { result.ms.write += elapsed_ms([&] { files.commit(); }); });
-  for (const JobOutput& output : outputs) {
+void JobContext::finish() {
+  const std::string_view decoder = decoded != nullptr ? jpeg_codec->name() : reader->codec();
+  if (!decoder.empty()) result.results.emplace_back("decoder", std::string(decoder));
+  if (!outputs.empty() && !outputs.front().codec().empty())
+    result.results.emplace_back("encoder", std::string(outputs.front().codec()));
+  for (JobOutput& output : outputs) {
+    output.finish();
     result.ms.write += output.write_ms();
-    std::ranges::copy(output.files(), std::back_inserter(result.outputs));
+    std::ranges::copy(output.files(files), std::back_inserter(result.outputs));
   }
   if (!job.preview.empty()) result.outputs.push_back(job.preview);
 }

@@ -9,6 +9,7 @@
 #include "core/io/file.hpp"
 #include "core/median.hpp"
 #include "core/pipeline/blame.hpp"
+#include "core/pipeline/ledger.hpp"
 #include "core/pipeline/match_input.hpp"
 #include "core/pipeline/output_guard.hpp"
 #include "core/preview/feature_pictures.hpp"
@@ -103,7 +104,7 @@ void commit_with_table(const std::string& text, const std::string& output, Stage
 
 void match_pair(const MatchJob& job, MatchInput& first, MatchInput& second,
                 const BackendChoice& backends, JobResult& result) {
-  Backend& backend = *backends.main;
+  Backend& backend = backends.main();
   const Stopwatch reading;
   const Features& a =
       first.features(backend, [&](const std::string& text) { result.warnings.push_back(text); });
@@ -153,6 +154,9 @@ Report run_match(const MatchJob& job, const GpuAccess& gpu, BatchObserver& obser
   MatchInput a(job.a), b(job.b);
   check_paths(job, a, b);
   JobResult result{.input = job.a};
+  Report report{.command = job.command, .parameters = job.match.parameters(), .items = {result}};
+  report.parameters.emplace_back("repeat", Index{job.repeat});
+  Ledger ledger(std::move(report), job.report, false, wall, observer);
   const BackendChoice backends = choose_backend(job.machine, gpu, [&](Backend& cpu) {
     const Stopwatch reading;
     const auto of_a = a.estimate(cpu), of_b = b.estimate(cpu);
@@ -160,26 +164,14 @@ Report run_match(const MatchJob& job, const GpuAccess& gpu, BatchObserver& obser
     return of_a.extraction_ms + of_b.extraction_ms +
            job.match.estimated_ms(of_a.features, of_b.features) * (job.repeat + 1);
   });
-  if (!job.report.empty()) blaming(job.report, [&] { StagedFiles().stage(job.report); });
-
-  observer.started(1, 0, backends);
+  ledger.start(backends, 0);
   try {
     blaming(job.a, [&] { match_pair(job, a, b, backends, result); });
   } catch (const FileError& error) {
     result.error = error.what();
   }
-  observer.finished(result);
-
-  Report report{.command = job.command,
-                .parameters = job.match.parameters(),
-                .backend = backends.main->name(),
-                .devices = {backends.main->device_name()},
-                .wall_s = wall.seconds(),
-                .memory_bytes = backends.main->memory().most_held(),
-                .items = {result}};
-  report.parameters.emplace_back("repeat", Index{job.repeat});
-  if (!job.report.empty()) blaming(job.report, [&] { write_report(report, job.report); });
-  return report;
+  ledger.record(0, std::move(result));
+  return ledger.close(backends.main().memory().most_held(), 1);
 }
 
 }  // namespace gpuimg

@@ -8,14 +8,17 @@
 namespace gpuimg {
 namespace fs = std::filesystem;
 
-void OutputGuard::add_input(const fs::path& path) {
+std::int64_t OutputGuard::add_input(const fs::path& path) {
+  std::int64_t bytes = 0;
   auto files = partners_of(path);
   files.push_back(path);
   for (const fs::path& file : files) {
     if (struct stat status{}; stat(file.c_str(), &status) == 0) {
       inputs_.emplace(status.st_dev, status.st_ino);
+      if (S_ISREG(status.st_mode)) bytes += status.st_size;
     }
   }
+  return bytes;
 }
 
 void OutputGuard::add_output(const fs::path& path, const std::string& source) {

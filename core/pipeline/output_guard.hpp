@@ -12,7 +12,8 @@ namespace gpuimg {
 // whatever spelling or link. Give it all inputs first.
 class OutputGuard {
  public:
-  void add_input(const std::filesystem::path& path);  // With its partner files.
+  // With its partner files. Returns the size of them all.
+  std::int64_t add_input(const std::filesystem::path& path);
   // Throws UsageError. `source` is what it is made from, for the message.
   void add_output(const std::filesystem::path& path, const std::string& source);
 

@@ -12,7 +12,14 @@ namespace {
 
 constexpr int schema = 1;
 
-const char* status_of(const JobResult& item) { return item.error ? "failed" : "ok"; }
+const char* status_of(const JobResult& item) {
+  return item.error ? "failed" : item.skipped ? "skipped" : "ok";
+}
+
+Json to_json(std::optional<Skip> skip) {
+  constexpr std::array names{"up to date", "interrupted", "fail-fast"};
+  return skip ? Json(names.at(static_cast<std::size_t>(*skip))) : Json();
+}
 
 Json to_json(const Facts& facts) {
   Json object = Json::object();
@@ -36,6 +43,7 @@ Json to_json(const JobResult& item) {
           {"outputs", item.outputs},
           {"status", status_of(item)},
           {"error", item.error ? Json(*item.error) : Json()},
+          {"reason", to_json(item.skipped)},
           {"warnings", item.warnings},
           {"shape", item.shape ? Json{item.shape->x, item.shape->y, item.shape->z} : Json()},
           {"ms",
@@ -49,17 +57,22 @@ Json to_json(const JobResult& item) {
 
 // An item a line, so that a long batch's report is never a tree in memory, and grep finds a file.
 std::string json_text(const Report& report) {
-  const Index failed = report.failed();
-  const Json head{
-      {"schema", schema},
-      {"version", version()},
-      {"command", report.command},
-      {"parameters", to_json(report.parameters)},
-      {"backend", report.backend},
-      {"devices", report.devices},
-      {"wall_s", report.wall_s},
-      {"memory_bytes", report.memory_bytes},
-      {"totals", {{"ok", std::ssize(report.items) - failed}, {"failed", failed}, {"skipped", 0}}}};
+  const auto [ok, failed, skipped] = report.totals();
+  const auto& shard = report.shard;
+  const Json head{{"schema", schema},
+                  {"version", version()},
+                  {"command", report.command},
+                  {"parameters", to_json(report.parameters)},
+                  {"backend", report.backend},
+                  {"devices", report.devices},
+                  {"shard", shard ? Json{shard->index, shard->count} : Json()},
+                  {"list_digest", shard ? Json(report.list_digest) : Json()},
+                  {"stopped", to_json(report.stopped)},
+                  {"workers", report.workers},
+                  {"start_s", report.start_s},
+                  {"wall_s", report.wall_s},
+                  {"memory_bytes", report.memory_bytes},
+                  {"totals", {{"ok", ok}, {"failed", failed}, {"skipped", skipped}}}};
   std::string text = "{\n";
   for (const auto& entry : head.items()) {
     text += fmt::format("  \"{}\": {},\n", entry.key(), to_text(entry.value(), -1));
@@ -100,9 +113,12 @@ std::string extension_of(const std::filesystem::path& path) {
 
 }  // namespace
 
-Index Report::failed() const {
-  return std::count_if(items.begin(), items.end(),
-                       [](const auto& item) { return item.error.has_value(); });
+Report::Totals Report::totals() const {
+  Totals totals;
+  for (const JobResult& item : items) {
+    ++(item.error ? totals.failed : item.skipped ? totals.skipped : totals.ok);
+  }
+  return totals;
 }
 
 void require_report_format(const std::filesystem::path& path) {
@@ -112,7 +128,7 @@ void require_report_format(const std::filesystem::path& path) {
 }
 
 void write_report(const Report& report, const std::filesystem::path& path) {
-  StagedFiles files;
+  StagedFiles files(path);
   files.stage_text(path, extension_of(path) == ".csv" ? csv_text(report) : json_text(report));
   files.commit();
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/pipeline/job.hpp"
+#include "core/pipeline/shard.hpp"
 
 namespace gpuimg {
 
@@ -9,11 +9,18 @@ struct Report {
   Facts parameters;
   std::string backend;
   std::vector<std::string> devices;
-  double wall_s = 0;
+  std::optional<Shard> shard;
+  std::string list_digest;  // Of the list that was split.
+  std::optional<Skip> stopped;
+  double wall_s = 0, start_s = 0;
+  Index workers = 1;       // The most files in work at once.
   Index memory_bytes = 0;  // The most that the back end held for images.
   std::vector<JobResult> items;
 
-  Index failed() const;
+  struct Totals {
+    Index ok = 0, failed = 0, skipped = 0;
+  };
+  Totals totals() const;
 };
 
 void require_report_format(const std::filesystem::path& path);  // Throws UsageError.

@@ -90,7 +90,7 @@ void run_search(JobContext& context, const Detector& detector) {
     });
   }
   output.write(std::move(found.points));
-  context.commit();
+  context.finish();
 }
 
 }  // namespace gpuimg

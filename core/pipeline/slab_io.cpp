@@ -20,16 +20,31 @@ void for_each_stretch(Range range, Index length, Visit visit) {
 
 }  // namespace
 
-PixelBuffer read_slab(Reader& reader, const Slab& slab, MemoryPool& pool) {
+PixelBuffer make_slab_buffer(const Reader& reader, const Slab& slab, MemoryPool& pool) {
   const ImageInfo& image = reader.info();
-  PixelBuffer buffer(pool, image.type, reader.layout(), slab.extent(image.extent.x),
-                     image.channels);
+  return {pool, image.type, reader.layout(), slab.extent(image.extent.x), image.channels};
+}
+
+void read_slab(Reader& reader, const Slab& slab, const Pixels& out) {
+  const ImageInfo& image = reader.info();
   for_each_stretch(slab.z, image.extent.z, [&](Range z, Range to_z) {
     for_each_stretch(slab.y, image.extent.y, [&](Range y, Range to_y) {
-      reader.read({slab.frame, z, y}, buffer.pixels.crop(to_z, to_y));
+      reader.read({slab.frame, z, y}, out.crop(to_z, to_y));
     });
   });
+}
+
+PixelBuffer read_slab(Reader& reader, const Slab& slab, MemoryPool& pool) {
+  PixelBuffer buffer = make_slab_buffer(reader, slab, pool);
+  read_slab(reader, slab, buffer.pixels);
   return buffer;
+}
+
+std::optional<PixelBuffer> copy_to(Backend& backend, const Pixels& stored) {
+  if (backend.computes_in_host_memory()) return std::nullopt;
+  PixelBuffer copy(backend.memory(), stored);
+  backend.upload(stored.data, copy.pixels.data, stored.bytes());
+  return copy;
 }
 
 void for_each_slab(const ImageInfo& image, Index memory, Index copies,

@@ -29,22 +29,13 @@ Index SlabWorker::compute_bytes(Extent output) const {
 
 Index SlabWorker::process(const Placement& place, const Pixels& in, Range channels,
                           const Pixels& out, const Inspect& inspect) {
-  const std::optional<PixelBuffer> device_in = upload(in);
-  std::optional<PixelBuffer> device_out;
-  if (device_in) device_out.emplace(backend_.memory(), out);
   Index clipped = 0;
   for (Index channel = channels.begin; channel < channels.end; ++channel) {
     Volume unpacked;
-    const Volume result = compute(place, device_in ? device_in->pixels : in, channel, unpacked);
+    const Volume result = compute(place, in, channel, unpacked);
     if (inspect) inspect(channel, unpacked.view, result.view);
-    ms_.download += backend_.time_ms([&] {
-      clipped += backend_.pack(result.view, device_out ? device_out->pixels : out,
-                               channel - channels.begin);
-    });
-  }
-  if (device_out) {
     ms_.download += backend_.time_ms(
-        [&] { backend_.download(device_out->pixels.data, out.data, out.bytes()); });
+        [&] { clipped += backend_.pack(result.view, out, channel - channels.begin); });
   }
   return clipped;
 }
@@ -62,10 +53,9 @@ Volume SlabWorker::compute(Placement place, const Pixels& in, Index channel, Vol
 }
 
 void SlabWorker::absorb(Placement place, const Pixels& in, Range channels) {
-  const std::optional<PixelBuffer> device_in = upload(in);
   for (place.channel = channels.begin; place.channel < channels.end; ++place.channel) {
     if (subject_.image.is_alpha(place.channel)) continue;
-    const Volume unpacked = unpack(device_in ? device_in->pixels : in, place.channel);
+    const Volume unpacked = unpack(in, place.channel);
     ms_.compute += time_run([&] { task_->absorb(place, unpacked.view); });
   }
 }
@@ -77,11 +67,17 @@ void SlabWorker::digest(Range channels) {
   }
 }
 
-// Pixels cross the bus in the file's own type.
 std::optional<PixelBuffer> SlabWorker::upload(const Pixels& in) {
-  if (backend_.computes_in_host_memory()) return std::nullopt;
-  PixelBuffer copy(backend_.memory(), in);
-  ms_.upload += backend_.time_ms([&] { backend_.upload(in.data, copy.pixels.data, in.bytes()); });
+  std::optional<PixelBuffer> copy;
+  ms_.upload += backend_.time_ms([&] { copy = copy_to(backend_, in); });
+  return copy;
+}
+
+PixelBuffer SlabWorker::download(PixelBuffer out) {
+  if (backend_.computes_in_host_memory()) return out;
+  PixelBuffer copy(backend_.host_memory(), out.pixels);
+  ms_.download += backend_.time_ms(
+      [&] { backend_.download(out.pixels.data, copy.pixels.data, copy.pixels.bytes()); });
   return copy;
 }
 

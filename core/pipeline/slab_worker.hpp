@@ -17,6 +17,7 @@ class SlabWorker {
 
   Backend& backend() const { return backend_; }
   const Task& task() const { return *task_; }
+  bool is_timed() const { return repeat_ > 0; }
   const StageTimes& ms() const { return ms_; }
 
   Placement place(const Slab& output) const;
@@ -24,19 +25,22 @@ class SlabWorker {
   // The float32 volumes of one channel, and what the task needs beside them.
   Index compute_bytes(Extent output) const;
 
+  // The other steps take and give pixels in the back end's memory.
+  std::optional<PixelBuffer> upload(const Pixels& in);  // Nothing where the host computes.
+  PixelBuffer download(PixelBuffer out);
+
   // The two steps of a first pass, for a task that needs one.
   void absorb(Placement place, const Pixels& in, Range channels);
   void digest(Range channels);
 
-  // `channels` of the host's `in` become all of the host's `out`. Returns how many were clamped.
+  // `channels` of `in` become all of `out`. Returns how many were clamped.
   Index process(const Placement& place, const Pixels& in, Range channels, const Pixels& out,
                 const Inspect& inspect);
 
-  // One channel's result, from `in` in the back end's own memory.
+  // One channel's result.
   Volume compute(Placement place, const Pixels& in, Index channel, Volume& unpacked);
 
  private:
-  std::optional<PixelBuffer> upload(const Pixels& in);  // Nothing where the host computes.
   Volume unpack(const Pixels& in, Index channel);
   double time_run(const std::function<void()>& run);
 

@@ -49,14 +49,15 @@ Index Verifier::bytes_needed(Extent output, const ImageInfo& input) const {
          other_.input_extent_for(output).voxels() * voxel_bytes(input);
 }
 
+void Verifier::absorb(const Placement& place, const Pixels& pixels, Range channels) {
+  const std::optional<PixelBuffer> uploaded = copy_to(other_.backend(), pixels);
+  other_.absorb(place, uploaded ? uploaded->pixels : pixels, channels);
+}
+
 void Verifier::check(SlabWorker& main, const Placement& place, const Pixels& pixels, Index channel,
                      View<const float> in, View<const float> out) {
   Backend& backend = other_.backend();
-  std::optional<PixelBuffer> uploaded;
-  if (!backend.computes_in_host_memory()) {
-    uploaded.emplace(backend.memory(), pixels);
-    backend.upload(pixels.data, uploaded->pixels.data, pixels.bytes());
-  }
+  const std::optional<PixelBuffer> uploaded = copy_to(backend, pixels);
   Volume unpacked, copy;
   const Volume result =
       other_.compute(place, uploaded ? uploaded->pixels : pixels, channel, unpacked);

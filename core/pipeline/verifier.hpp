@@ -13,7 +13,11 @@ class Verifier {
   // What check() needs on the host and on the device, whichever of them the main back end is.
   Index bytes_needed(Extent output, const ImageInfo& input) const;
 
+  Index memory_limit() const { return other_.backend().memory().limit(); }
+
   SlabWorker& worker() { return other_; }
+  // These take `pixels` on the host.
+  void absorb(const Placement& place, const Pixels& pixels, Range channels);
   void check(SlabWorker& main, const Placement& place, const Pixels& pixels, Index channel,
              View<const float> in, View<const float> out);
   Verification result(const SlabWorker& main) const;

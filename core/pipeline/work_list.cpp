@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <unordered_set>
+
 #include "core/io/features/feature_files.hpp"
 #include "core/io/slices.hpp"
+#include "core/pipeline/blame.hpp"
 #include "core/pipeline/output_guard.hpp"
 
 namespace gpuimg {
@@ -51,30 +54,32 @@ PathPattern output_pattern(const BatchOptions& options, std::string extension, b
 
 class WorkList {
  public:
-  WorkList(const BatchOptions& options, const FoundInputs& found)
+  WorkList(const BatchOptions& options, FoundInputs& found, Journal& journal)
       : options_(options),
-        inputs_(found.files.size()),
-        several_(found.from_folders || options.inputs.size() > 1),
+        several_(found.from_folders || options.inputs.size() > 1 || !options.input_list.empty()),
         extension_(extension_from(options.format, options.product)),
         output_(output_pattern(options, extension_, several_)) {
-    if (options.product == Product::points && options.output == standard_output && inputs_ > 1) {
-      throw UsageError("-o - prints the table of one input; give a folder for several");
-    }
     if (!options.preview.empty()) preview_.emplace(options.preview, ".png", several_);
     for (const auto& [name, side] : options.side_outputs)
       side_outputs_.try_emplace(name, side.path, side.suffix, several_);
     for (const auto& [name, side] : options.side_inputs)
       side_inputs_.try_emplace(name, side.path, side.suffix, false);
+    if (options.resume || options.shard) drop_own_results(found.files, journal);
+    inputs_ = found.files.size();
+    if (options.product == Product::points && options.output == standard_output && inputs_ > 1) {
+      throw UsageError("-o - prints the table of one input; give a folder for several");
+    }
     for (const InputFile& file : found.files) {
-      guard_.add_input(file.path);
+      bytes_.push_back(guard_.add_input(file.path));
       for (const auto& side : side_inputs_) guard_.add_input(side.second.path_for(file));
     }
     for (const std::string& path : options.other_inputs) guard_.add_input(path);
+    guard_.add_input(options.input_list);
     if (!options.report.empty()) guard_.add_output(options.report, "the report");
   }
 
-  Job job_for(const InputFile& file) {
-    Job job{file.path, output_.path_for(file)};
+  Job job_for(const InputFile& file, std::size_t place) {
+    Job job{.input = file.path, .output = output_.path_for(file), .input_bytes = bytes_[place]};
     place_output(job, file);
     for (const auto& [name, pattern] : side_inputs_) job.side_inputs[name] = pattern.path_for(file);
     for (const auto& [name, pattern] : side_outputs_) {
@@ -93,6 +98,19 @@ class WorkList {
   }
 
  private:
+  // As with -o '{dir}/{stem}_blur.tif', where a second run finds them beside its inputs.
+  void drop_own_results(std::vector<InputFile>& files, Journal& journal) const {
+    std::unordered_set<std::string> results;
+    for (const InputFile& file : files) {
+      for (const std::string& result : journal.files_of(output_.path_for(file))) {
+        if (result != fs::path(file.path).lexically_normal()) results.insert(result);
+      }
+    }
+    std::erase_if(files, [&](const InputFile& file) {
+      return results.contains(fs::path(file.path).lexically_normal());
+    });
+  }
+
   void place_output(Job& job, const InputFile& file) {
     const bool is_list = takes_list(options_.product, "-o", job.output);
     // An extension that comes from the input is that input's fault, not the command line's.
@@ -116,7 +134,8 @@ class WorkList {
   }
 
   const BatchOptions& options_;
-  std::size_t inputs_;
+  std::size_t inputs_ = 0;
+  std::vector<Index> bytes_;
   bool several_;
   std::string extension_;
   PathPattern output_;
@@ -127,11 +146,15 @@ class WorkList {
 
 }  // namespace
 
-std::vector<Job> list_jobs(const BatchOptions& options, const FoundInputs& found) {
-  WorkList list(options, found);
+std::vector<Job> list_jobs(const BatchOptions& options, FoundInputs found, Journal& journal) {
+  WorkList list(options, found, journal);
   std::vector<Job> jobs;
-  jobs.reserve(found.files.size());
-  for (const InputFile& file : found.files) jobs.push_back(list.job_for(file));
+  jobs.reserve(found.failures.size() + found.files.size());
+  for (const auto& [path, error] : found.failures) {
+    jobs.push_back({.input = path, .fault = FileError(path, error).what()});
+  }
+  for (std::size_t i = 0; i < found.files.size(); ++i)
+    jobs.push_back(list.job_for(found.files[i], i));
   return jobs;
 }
 

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+
+namespace gpuimg {
+
+// From now on Ctrl-C, SIGTERM and SIGHUP remove all temporary files and end the process at once,
+// with 128 + the signal's number. Call it before any thread is started.
+void watch_for_signals();
+
+// While it lives, `last_words` runs first, on another thread. It must call
+// StagedFiles::abandon_all() itself, at the moment that suits it.
+class OnInterrupt {
+ public:
+  explicit OnInterrupt(std::function<void()> last_words);
+  OnInterrupt(const OnInterrupt&) = delete;
+  OnInterrupt& operator=(const OnInterrupt&) = delete;
+  ~OnInterrupt();
+};
+
+}  // namespace gpuimg

@@ -1,0 +1,118 @@
+#include "core/pipeline/ledger.hpp"
+
+#include <utility>
+
+#include "core/pipeline/blame.hpp"
+
+namespace gpuimg {
+namespace {
+
+void settle(JobResult& result, Ledger::Commit& pending) {
+  const Ledger::Commit commit = std::exchange(pending, nullptr);
+  try {
+    if (commit) result.ms.write += elapsed_ms(commit);
+  } catch (const FileError& error) {
+    result.error = error.what();
+  }
+  if (result.error) result.outputs.clear();
+}
+
+}  // namespace
+
+Ledger::Ledger(Report report, std::string path, bool fail_fast, const Stopwatch& wall,
+               BatchObserver& observer)
+    : report_(std::move(report)),
+      path_(std::move(path)),
+      fail_fast_(fail_fast),
+      wall_(wall),
+      observer_(observer) {
+  // Better to hear of it now than after a night's work.
+  if (!path_.empty()) blaming(path_, [&] { StagedFiles(path_).stage(path_); });
+  on_interrupt_.emplace([this] { end_early(); });
+}
+
+void Ledger::start(const BackendChoice& backends, Index passed_over) {
+  const std::scoped_lock lock(mutex_);
+  report_.backend = backends.main().name();
+  for (const auto& worker : backends.workers)
+    report_.devices.push_back(worker.backend->device_name());
+  report_.start_s = wall_.seconds();
+  observer_.started(std::ssize(report_.items), passed_over, backends);
+}
+
+bool Ledger::has_work() {
+  const std::scoped_lock lock(mutex_);
+  return claimed_ < std::ssize(report_.items) && !(fail_fast_ && has_failed_);
+}
+
+std::optional<Index> Ledger::claim() {
+  const std::scoped_lock lock(mutex_);
+  if (claimed_ == std::ssize(report_.items) || (fail_fast_ && has_failed_)) return std::nullopt;
+  return claimed_++;
+}
+
+void Ledger::progress(Index item, double share) {
+  const std::scoped_lock lock(mutex_);
+  add_progress(item, share);
+}
+
+void Ledger::add_progress(Index item, double share) {
+  done_ += share - std::exchange(shares_[item], share);
+  observer_.progressed(done_);
+}
+
+void Ledger::record(Index item, JobResult result, Commit commit) {
+  if (!fail_fast_) settle(result, commit);
+  const std::scoped_lock lock(mutex_);
+  has_failed_ |= result.error.has_value();
+  untold_[item] = {std::move(result), std::move(commit)};
+  for (; !is_halted_ && untold_.contains(told_); ++told_) {
+    Finished finished = std::move(untold_.extract(told_).mapped());
+    settle(finished.result, finished.commit);
+    if (fail_fast_ && finished.result.error) has_failed_ = is_halted_ = true;
+    observer_.finished(report_.items[told_] = std::move(finished.result));
+  }
+  add_progress(item, 1);
+  shares_.erase(item);
+}
+
+Report Ledger::close(Index memory_bytes, Index workers) {
+  {
+    const std::scoped_lock lock(mutex_);
+    untold_.clear();
+    for (Index item = told_; item < std::ssize(report_.items); ++item) {
+      report_.stopped = report_.items[item].skipped = Skip::fail_fast;
+    }
+    report_.memory_bytes = memory_bytes;
+    report_.workers = workers;
+    write();
+  }
+  on_interrupt_.reset();
+  return std::move(report_);
+}
+
+void Ledger::write() {
+  report_.wall_s = wall_.seconds();
+  if (!path_.empty()) blaming(path_, [&] { write_report(report_, path_); });
+}
+
+void Ledger::end_early() {
+  mutex_.lock();  // For good: the other threads stop here, or at their staged files.
+  StagedFiles::abandon_all();
+  for (Index item = told_; item < std::ssize(report_.items); ++item) {
+    if (const auto finished = untold_.find(item); finished != untold_.end() && !fail_fast_) {
+      observer_.finished(report_.items[item] = finished->second.result);
+    } else {
+      report_.stopped = report_.items[item].skipped = Skip::interrupted;
+    }
+  }
+  std::string trouble;
+  try {
+    write();
+  } catch (const FileError& error) {
+    trouble = error.what();
+  }
+  observer_.interrupted(report_, trouble);
+}
+
+}  // namespace gpuimg

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "core/pipeline/batch.hpp"
+#include "core/pipeline/interrupt.hpp"
+#include "core/stopwatch.hpp"
+
+namespace gpuimg {
+
+// Hands a run's items out to threads, takes their results, and tells the observer in list order.
+// It writes the report at the end, or when a signal comes.
+class Ledger {
+ public:
+  // Makes the outputs appear; throws FileError. Dropping it discards them.
+  using Commit = std::function<void()>;
+
+  // `report` has an item for each input. Throws Error if it could not be written to `path`.
+  Ledger(Report report, std::string path, bool fail_fast, const Stopwatch& wall,
+         BatchObserver& observer);
+
+  void start(const BackendChoice& backends, Index passed_over);
+  bool has_work();
+  std::optional<Index> claim();
+  void progress(Index item, double share);
+  // With `fail_fast` it commits in list order, so that nothing after the first failure is written.
+  void record(Index item, JobResult result, Commit commit = {});
+  Report close(Index memory_bytes, Index workers);
+
+ private:
+  struct Finished {
+    JobResult result;
+    Commit commit;
+  };
+  void add_progress(Index item, double share);
+  void write();
+  void end_early();
+
+  Report report_;
+  std::string path_;
+  bool fail_fast_;
+  const Stopwatch& wall_;
+  BatchObserver& observer_;
+
+  std::mutex mutex_;
+  Index claimed_ = 0, told_ = 0;
+  bool has_failed_ = false, is_halted_ = false;
+  std::map<Index, Finished> untold_;
+  std::map<Index, double> shares_;  // Of those in work.
+  double done_ = 0;
+  std::optional<OnInterrupt> on_interrupt_;
+};
+
+}  // namespace gpuimg

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/ops/jpeg_codec.hpp"
+#include "cuda/device.cuh"
+
+namespace gpuimg::cuda {
+
+// Null where nvJPEG is not installed.
+std::unique_ptr<JpegCodec> make_jpeg_codec(Device& device);
+
+}  // namespace gpuimg::cuda
