@@ -20,6 +20,7 @@ add_library(gpuimg_cli STATIC
   match.cpp
   options.cpp
   progress.cpp
+  report.cpp
   shared_options.cpp
   sift.cpp)
 target_link_libraries(gpuimg_cli PUBLIC gpuimg_core PRIVATE CLI11::CLI11 spdlog::spdlog)

@@ -26,6 +26,7 @@ Action define_info(Options& options);
 Action define_ivote3(Options& options);
 Action define_lmax(Options& options);
 Action define_match(Options& options);
+Action define_report(Options& options);
 Action define_sift(Options& options);
 
 }  // namespace gpuimg

@@ -67,6 +67,10 @@ constexpr std::array subcommands{
                 "expected/ results/ --rtol 1e-5 --junit compare.xml"}},
     Subcommand{
         "info", "Describe files, or this machine", define_info, {"stack.tif", "scans/ --json"}},
+    Subcommand{"report",
+               "Merge and summarise timing reports",
+               define_report,
+               {"times.json", "reports/ -o summary.html"}},
 };
 
 ExitStatus parse_and_run(int argc, const char* const* argv, const GpuAccess& gpu) {

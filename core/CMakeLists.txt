@@ -57,3 +57,4 @@ set_property(SOURCE pipeline/report.cpp PROPERTY COMPILE_DEFINITIONS
   GPUIMG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gpuimg_core
   PUBLIC gpuimg_cpu gpuimg_io nlohmann_json::nlohmann_json PRIVATE pugixml::pugixml)
+add_subdirectory(summary)

@@ -1,0 +1,89 @@
+#include "core/summary/merge.hpp"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <set>
+#include <unordered_map>
+
+#include "core/error.hpp"
+#include "core/summary/read_report.hpp"
+#include "core/text.hpp"
+
+namespace gpuimg {
+namespace fs = std::filesystem;
+namespace {
+
+std::vector<std::string> reports_in(const std::string& folder) {
+  std::vector<std::string> paths;
+  std::error_code error, ignored;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::string name = to_lower(entry->path().filename().string());
+    if (name.ends_with(".json") && !name.starts_with('.') && !entry->is_directory(ignored)) {
+      paths.push_back(entry->path());
+    }
+  }
+  if (error) throw Error(fmt::format("cannot list: {}; check its permissions", error.message()));
+  if (paths.empty()) throw Error("it holds no .json file; name the folder that --report wrote to");
+  std::ranges::sort(paths);
+  return paths;
+}
+
+bool replaces(Outcome later, Outcome earlier) {
+  if (later == Outcome::undone) return earlier == Outcome::undone;
+  return later != Outcome::up_to_date || earlier != Outcome::ok;
+}
+
+}  // namespace
+
+ReportFiles find_reports(const std::vector<std::string>& arguments) {
+  ReportFiles files;
+  std::set<fs::path> seen;
+  std::vector<std::pair<fs::file_time_type, std::string>> dated;
+  std::error_code ignored;  // Reading the file will say what is wrong with it.
+  for (const std::string& argument : arguments) {
+    try {
+      const bool is_folder = fs::is_directory(argument, ignored);
+      for (const std::string& path : is_folder ? reports_in(argument) : std::vector{argument}) {
+        const fs::path real = fs::canonical(path, ignored);
+        if (!seen.insert(real.empty() ? fs::path(path) : real).second) continue;
+        dated.emplace_back(fs::last_write_time(path, ignored), path);
+      }
+    } catch (const Error& error) {
+      files.failures.push_back(fmt::format("{}: {}", argument, error.what()));
+    }
+  }
+  std::ranges::stable_sort(dated, {}, [](const auto& file) { return file.first; });
+  for (auto& file : dated) files.paths.push_back(std::move(file.second));
+  return files;
+}
+
+Summary merge_reports(const ReportFiles& files, bool keep_item_json) {
+  Summary merged{.unreadable = files.failures};
+  // Where each item is, by job and then by input.
+  std::unordered_map<std::string, std::unordered_map<std::string, std::size_t>> places;
+  for (const std::string& path : files.paths) {
+    Summary report;
+    try {
+      report = read_report(path, keep_item_json);
+    } catch (const Error& error) {
+      report.unreadable = {fmt::format("{}: {}", path, error.what())};
+    }
+    for (ReportedItem& item : report.items) {
+      const auto [place, is_new] = places[report.runs[item.run].job].try_emplace(
+          fs::path(item.input).lexically_normal(), merged.items.size());
+      item.run += merged.runs.size();
+      if (is_new) {
+        merged.items.push_back(std::move(item));
+      } else if (replaces(item.outcome, merged.items[place->second].outcome)) {
+        merged.items[place->second] = std::move(item);
+      }
+    }
+    std::ranges::move(report.runs, std::back_inserter(merged.runs));
+    std::ranges::move(report.unreadable, std::back_inserter(merged.unreadable));
+  }
+  return merged;
+}
+
+}  // namespace gpuimg
