@@ -6,6 +6,8 @@ add_library(gpuimg_cli STATIC
   biascorrect.cpp
   command_line.cpp
   compare.cpp
+  config_file.cpp
+  config_syntax.cpp
   convert.cpp
   convolve.cpp
   describe_image.cpp

@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "cli/command.hpp"
+#include "cli/config_file.hpp"
 #include "cli/log.hpp"
 #include "core/pipeline/report.hpp"
 
@@ -73,8 +74,8 @@ constexpr std::array subcommands{
                {"times.json", "reports/ -o summary.html"}},
 };
 
-ExitStatus parse_and_run(int argc, const char* const* argv, const GpuAccess& gpu) {
-  CLI::App program("Fast filters for images and volumes, on the GPU or the CPU.", "gpuimg");
+// Returns an action for each of `subcommands`.
+std::vector<Action> declare(CLI::App& program) {
   program.set_version_flag("--version", fmt::format("gpuimg {}", version()));
   program.require_subcommand(0, 1);
   std::vector<Action> actions;
@@ -82,22 +83,63 @@ ExitStatus parse_and_run(int argc, const char* const* argv, const GpuAccess& gpu
     CLI::App* command = program.add_subcommand(entry.name, entry.summary);
     command->footer(fmt::format("Examples:\n  gpuimg {0} {1}\n  gpuimg {0} {2}", entry.name,
                                 entry.examples[0], entry.examples[1]));
+    command->add_option("--config", "Lines of option = value; the command line wins over them")
+        ->type_name("FILE");
     Options options(*command);
     actions.push_back(entry.define(options));
   }
+  return actions;
+}
+
+// Throws CLI::Success for --help and --version.
+void parse(CLI::App& program, const std::vector<std::string>& arguments) {
   try {
-    program.parse(argc, argv);
-  } catch (const CLI::Success& request) {
-    program.exit(request);
-    return ExitStatus::done;
+    program.parse(std::vector(arguments.rbegin(), arguments.rend()));
+  } catch (const CLI::Success&) {
+    throw;
   } catch (const CLI::ParseError& error) {
     const auto chosen = program.get_subcommands();
     throw UsageError(fmt::format("{}; see `gpuimg {}--help`", error.what(),
                                  chosen.empty() ? "" : chosen.front()->get_name() + " "));
   }
-  for (std::size_t i = 0; i < subcommands.size(); ++i) {
-    if (program.got_subcommand(subcommands[i].name))
-      return actions[i]({{argv + 1, argv + argc}, gpu});
+}
+
+// A trial parse, in which nothing is required yet, shows what the command line itself gives.
+ExpandedCommand with_config(const std::vector<std::string>& arguments) {
+  const auto is_config = [](const std::string& word) { return word.starts_with("--config"); };
+  if (std::ranges::none_of(arguments, is_config)) return {arguments};
+  CLI::App trial;
+  const auto actions = declare(trial);  // They own what the options write to.
+  for (const Subcommand& entry : subcommands) {
+    for (CLI::Option* option : trial.get_subcommand(entry.name)->get_options()) {
+      option->required(false);
+    }
+  }
+  try {
+    parse(trial, arguments);
+  } catch (const CLI::Success&) {
+    return {arguments};
+  }
+  const auto chosen = trial.get_subcommands();
+  if (chosen.empty() || chosen.front()->count("--config") == 0) return {arguments};
+  return expand_config(trial);
+}
+
+ExitStatus parse_and_run(int argc, const char* const* argv, const GpuAccess& gpu) {
+  const ExpandedCommand command = with_config({argv + 1, argv + argc});
+  CLI::App program("Fast filters for images and volumes, on the GPU or the CPU.", "gpuimg");
+  const std::vector<Action> actions = declare(program);
+  try {
+    parse(program, command.arguments);
+    if (!command.note.empty()) log_info(command.note);
+    for (std::size_t i = 0; i < subcommands.size(); ++i) {
+      if (program.got_subcommand(subcommands[i].name)) return actions[i]({command.arguments, gpu});
+    }
+  } catch (const CLI::Success& request) {
+    program.exit(request);
+    return ExitStatus::done;
+  } catch (const UsageError& error) {
+    throw UsageError(command.located(error.what()));
   }
   std::fputs(program.help().c_str(), stderr);
   return ExitStatus::wrong_usage;
