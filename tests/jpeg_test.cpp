@@ -77,17 +77,43 @@ TEST_CASE_METHOD(JpegFile, "a JPEG's stream ends with its first image, and is wh
 }
 
 TEST_CASE_METHOD(JpegFile, "a JPEG's stream has all its restart markers in order", "[jpeg]") {
-  // Grey is 5 x 3 blocks and colour 3 x 2 units: three intervals either way.
-  info.channels = GENERATE(1, 3);
-  const std::string plain = noise();
-  const std::string interval = "\xFF\xDD\0\x04\0"s + (info.channels == 1 ? '\x05' : '\x02');
-  const auto is_given = [&](const std::string& markers) {
-    return !stream_of(inserted(inserted(plain, plain.size() - 2, markers), 2, interval)).empty();
+  // Three copies of a picture of one block, with a restart after each.
+  info = {.extent = {8, 8}};
+  std::string one = noise();
+  const std::size_t start = one.find("\xFF\xDA") + 10;
+  const std::string block = one.substr(start, one.size() - 2 - start);
+  one[one.find("\xFF\xC0") + 8] = 24;
+  const auto is_given = [&](const std::string& more) {
+    return !stream_of(inserted(inserted(one, one.size() - 2, more), 2, "\xFF\xDD\0\x04\0\x01"s)).empty();
   };
-  CHECK(is_given("\xFF\xD0\xFF\xD1"));
-  CHECK_FALSE(is_given("\xFF\xD0"));
-  CHECK_FALSE(is_given("\xFF\xD1\xFF\xD0"));
-  CHECK_FALSE(is_given("\xFF\xD0\xFF\xD1\xFF\xD2"));
+  CHECK(is_given("\xFF\xD0" + block + "\xFF\xD1" + block));
+  CHECK_FALSE(is_given("\xFF\xD0" + block));
+  CHECK_FALSE(is_given("\xFF\xD0\xFF\xD1" + block));
+  CHECK_FALSE(is_given("\xFF\xD1" + block + "\xFF\xD0" + block));
+  CHECK_FALSE(is_given("\xFF\xD0" + block + "\xFF\xD1" + block + "\xFF\xD2" + block));
+}
+
+TEST_CASE_METHOD(JpegFile, "a JPEG that libjpeg finds damaged has no stream", "[jpeg]") {
+  info.extent = {120, 90};
+  const std::string whole = noise();
+  const std::size_t start = whole.find("\xFF\xDA") + 14;
+  std::mt19937 random(3);
+  int refused = 0;
+  for (int trial = 0; trial < 300; ++trial) {
+    std::string bytes = whole;
+    const std::size_t length = 1 + random() % 200;
+    const std::size_t at = start + random() % (whole.size() - start - length - 2);
+    bytes.replace(at, length, trial % 3 == 0 ? 0 : length, static_cast<char>(trial % 3 == 1 ? 0 : random()));
+    const bool has_stream = !stream_of(bytes).empty();
+    try {
+      std::vector<std::byte> values;
+      open_reader(path, {}, no_warning)->read(Slab::whole(info.extent), pixels(values, info.extent.y));
+    } catch (const Error&) {
+      ++refused;
+      CHECK_FALSE(has_stream);
+    }
+  }
+  CHECK(refused > 100);
 }
 
 TEST_CASE_METHOD(JpegFile, "only a plain JPEG has a stream", "[jpeg]") {

@@ -77,7 +77,7 @@ def test_repeated_options_and_inputs(configured):
     text = "input = a.npy\ninput = ['b #1.npy', -c.npy]\noutput = out/\n"
     text += "notch = 2,1:1\nnotch = ['1,2:1', '3,0:1']\n"
     assert values(configured(text, "fft-filter"), "--notch") == ["2,1:1", "1,2:1", "3,0:1"]
-    assert {path.name for path in Path("out").iterdir()} == {"a.npy", "b #1.npy", "-c.npy"}
+    assert {path.name for path in Path("out").glob("*.npy")} == {"a.npy", "b #1.npy", "-c.npy"}
     assert values(configured(text, "fft-filter --notch 1,1:1"), "--notch") == ["1,1:1"]
 
 

@@ -143,7 +143,7 @@ def test_a_folder_gives_tables_and_previews_and_goes_on_after_a_failure(gpuimg):
     Path("in.tif").rename("in/b.tif")
     done = gpuimg("lmax in -o out/ --preview out/ --radius 4", status=1)
     assert "b.tif: it has 2 channels; give --channel one of 0, 1" in done.stderr
-    assert sorted(path.name for path in Path("out").iterdir()) == ["a.csv", "a.png"]
+    assert sorted(files_in("out")) == ["a.csv", "a.png"]
     picture = np.asarray(Image.open("out/a.png")).astype(int)
     assert (np.ptp(picture, axis=2) > 100).sum() > 500, "rings are coloured, the rest is grey"
 

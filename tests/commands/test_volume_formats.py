@@ -223,7 +223,7 @@ def test_a_folder_has_each_data_set_once(gpuimg):
     for name in ["a.vol", "b.nhdr", "c.mhd"]:
         gpuimg(f"convert in.npy -o in/{name}")
     gpuimg("convert in -o out/ --format npy")
-    assert sorted(path.name for path in Path("out").iterdir()) == ["a.npy", "b.npy", "c.npy"]
+    assert sorted(files_in("out")) == ["a.npy", "b.npy", "c.npy"]
 
 
 @pytest.mark.parametrize(

@@ -1,2 +1,3 @@
 target_sources(gpuimg_io PRIVATE
-  decoder.cpp encoder.cpp error_trap.cpp exif.cpp metadata.cpp reader.cpp segments.cpp writer.cpp)
+  decoder.cpp encoder.cpp error_trap.cpp exif.cpp metadata.cpp reader.cpp scan_check.cpp
+  segments.cpp writer.cpp)

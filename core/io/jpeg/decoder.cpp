@@ -12,7 +12,9 @@ Error damaged_jpeg(const char* reason) {
   return damaged_file(fmt::format("it is truncated, damaged or not JPEG ({})", reason));
 }
 
-Index pieces(Index size, Index piece) { return (size + piece - 1) / piece; }
+HuffmanTable table_of(const JHUFF_TBL& table) {
+  return {{table.bits + 1, std::end(table.bits)}, {table.huffval, std::end(table.huffval)}};
+}
 
 // Frames of Motion JPEG leave their Huffman tables out, and not every decoder knows them.
 bool has_tables(const jpeg_decompress_struct& state, const jpeg_component_info& component) {
@@ -84,19 +86,17 @@ std::optional<PlainScan> Decoder::plain_scan() const {
       state_.comps_in_scan != state_.num_components || has_stray_bytes_) {
     return std::nullopt;
   }
-  Index blocks = 0;
-  for (const jpeg_component_info& component : std::span(state_.comp_info, state_.num_components)) {
-    if (!has_tables(state_, component)) return std::nullopt;
-    blocks += Index{component.width_in_blocks} * component.height_in_blocks;
+  PlainScan scan{.start = position(), .restart_interval = state_.restart_interval};
+  for (const auto* component : std::span(state_.cur_comp_info, state_.comps_in_scan)) {
+    if (!has_tables(state_, *component)) return std::nullopt;
+    scan.components.push_back({table_of(*state_.dc_huff_tbl_ptrs[component->dc_tbl_no]),
+                               table_of(*state_.ac_huff_tbl_ptrs[component->ac_tbl_no]),
+                               grey ? 1 : component->h_samp_factor * component->v_samp_factor});
   }
   // A lone component is coded block by block, whatever its sampling factors say.
-  const Index units = grey ? blocks
-                           : pieces(state_.image_width, DCTSIZE * state_.max_h_samp_factor) *
-                                 pieces(state_.image_height, DCTSIZE * state_.max_v_samp_factor);
-  return PlainScan{
-      .start = position(),
-      .restarts = state_.restart_interval == 0 ? 0 : (units - 1) / state_.restart_interval,
-      .least_bytes = blocks / 4};  // A block takes two codes, of a bit or more.
+  scan.units = ceil_div(state_.image_width, Index{DCTSIZE} * (grey ? 1 : state_.max_h_samp_factor)) *
+               ceil_div(state_.image_height, Index{DCTSIZE} * (grey ? 1 : state_.max_v_samp_factor));
+  return scan;
 }
 
 void Decoder::read(Range rows, std::byte* out) {

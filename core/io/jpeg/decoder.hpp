@@ -4,16 +4,10 @@
 
 #include "core/io/file.hpp"
 #include "core/io/jpeg/error_trap.hpp"
+#include "core/io/jpeg/scan_check.hpp"
 #include "core/io/jpeg/segments.hpp"
 
 namespace gpuimg::jpeg {
-
-// The one scan of a sequential, Huffman-coded, grey or YCbCr picture.
-struct PlainScan {
-  Index start = 0;        // Of the coded data in the file.
-  Index restarts = 0;     // How many restart markers it must have.
-  Index least_bytes = 0;  // Fewer cannot hold the picture.
-};
 
 // One pass of libjpeg over a file, from the top down. After an Error it is of no more use.
 class Decoder {

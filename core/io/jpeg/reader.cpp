@@ -48,8 +48,8 @@ class JpegReader final : public Reader {
     HostMemory bytes = allocate_host(file_->size());
     file_->read(0, bytes.get(), file_->size());
     const std::string_view text(reinterpret_cast<const char*>(bytes.get()), file_->size());
-    const auto end = jpeg::end_of_only_scan(text, scan.start, scan.restarts);
-    if (!end || std::cmp_less(*end, scan.start + scan.least_bytes)) return;
+    const auto end = jpeg::end_of_sound_scan(text, scan);
+    if (!end) return;
     stream_ = std::move(bytes);
     stream_bytes_ = *end;
   }

@@ -65,17 +65,4 @@ SplicedStream replace_metadata(std::string_view stream, std::vector<Segment> met
   throw Error("the back end's encoder made a broken JPEG; try --backend cpu");
 }
 
-std::optional<std::size_t> end_of_only_scan(std::string_view file, std::size_t start,
-                                            Index restarts) {
-  Index seen = 0;
-  for (auto at = file.find('\xFF', start); at < file.size() - 1; at = file.find('\xFF', at + 2)) {
-    const int code = static_cast<unsigned char>(file[at + 1]);
-    if (code == 0) continue;  // A stuffed 0xFF of the data.
-    if (code == marker::eoi && seen == restarts) return at + 2;
-    if (code != marker::rst0 + seen % 8) break;
-    ++seen;
-  }
-  return std::nullopt;
-}
-
 }  // namespace gpuimg::jpeg

@@ -38,9 +38,4 @@ struct SplicedStream {
 // Puts `metadata` in the place of the APPn and comment segments. Throws Error for a broken header.
 SplicedStream replace_metadata(std::string_view stream, std::vector<Segment> metadata);
 
-// The offset after EOI, if the coded data from `start` on have no other markers than `restarts`
-// restart markers in their order.
-std::optional<std::size_t> end_of_only_scan(std::string_view file, std::size_t start,
-                                            Index restarts);
-
 }  // namespace gpuimg::jpeg
