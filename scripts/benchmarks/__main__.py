@@ -16,7 +16,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.harness import Harness, Row, describe
+from benchmarks.harness import Harness, Row, RowSkippedError, describe
 from benchmarks.machine import describe_hardware, describe_peers
 from benchmarks.program import Program
 from benchmarks.rows import all_rows
@@ -32,7 +32,10 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Row]]:
     add("--only", type=re.compile, default="", metavar="REGEX", help="run the rows that match")
     add("--json", type=Path, metavar="FILE", help="write every figure here, after each row")
     add("--no-peers", action="store_true", help="time only gpuimg and the device copy")
+    add("--scale", type=float, default=1, help="shrink the batch rows by this factor, to try them")
     arguments = parser.parse_args()
+    if not 0 < arguments.scale <= 1:
+        parser.error(f"--scale is {arguments.scale}; give a factor above 0 and up to 1")
     if not (arguments.gpuimg.is_file() and os.access(arguments.gpuimg, os.X_OK)):
         parser.error(f"{arguments.gpuimg} is not a program")
     rows = [row for row in all_rows() if arguments.only.search(row.name)]
@@ -51,8 +54,11 @@ def run_row(harness: Harness, row: Row) -> None:
     start, earlier = time.monotonic(), len(harness.results)
     try:
         row.run(harness, row.name)
-        if row.needs_gpu and harness.device:
+        # Asking for the device would start CuPy, which a row without GPU peers does not need.
+        if vars(harness).get("device") and harness.device:
             harness.device.release_memory()
+    except RowSkippedError as reason:
+        harness.note(f"Skipped, as {reason}", row.name)
     except Exception as error:
         result = (harness.results[earlier:] or [harness.new_result(row.name)])[0]
         result.errors.append(describe(error))
@@ -93,7 +99,8 @@ def main() -> int:
     arguments, rows = parse_arguments()
     with tempfile.TemporaryDirectory(prefix="gpuimg-bench-", dir=scratch_parent()) as scratch:
         program = Program(arguments.gpuimg.absolute(), Path(scratch))
-        harness = Harness(program, len(os.sched_getaffinity(0)), not arguments.no_peers)
+        threads = len(os.sched_getaffinity(0))
+        harness = Harness(program, threads, not arguments.no_peers, arguments.scale)
         hardware = describe_hardware(harness)
         complete = False
 

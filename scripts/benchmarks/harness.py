@@ -20,16 +20,24 @@ class PeerSkippedError(Exception):
     """The peer was left out on purpose; the text says why."""
 
 
+class RowSkippedError(Exception):
+    """The row cannot run here; the text says why."""
+
+
 @dataclass
 class Harness:
     program: Program
     threads: int
     with_peers: bool
+    scale: float = 1
     results: list[Result] = field(default_factory=list)
     notes: dict[str, list[str]] = field(default_factory=dict)  # A remark and the rows it is about.
 
     def note(self, text: str, *rows: str) -> None:
         self.notes.setdefault(text, []).extend(rows)
+
+    def scaled(self, count: int) -> int:
+        return max(1, round(count * self.scale))
 
     def new_result(self, name: str, group: str | None = None) -> Result:
         """Recorded at once, so that figures taken before a failure are kept."""
