@@ -84,7 +84,8 @@ TEST_CASE_METHOD(JpegFile, "a JPEG's stream has all its restart markers in order
   const std::string block = one.substr(start, one.size() - 2 - start);
   one[one.find("\xFF\xC0") + 8] = 24;
   const auto is_given = [&](const std::string& more) {
-    return !stream_of(inserted(inserted(one, one.size() - 2, more), 2, "\xFF\xDD\0\x04\0\x01"s)).empty();
+    return !stream_of(inserted(inserted(one, one.size() - 2, more), 2, "\xFF\xDD\0\x04\0\x01"s))
+                .empty();
   };
   CHECK(is_given("\xFF\xD0" + block + "\xFF\xD1" + block));
   CHECK_FALSE(is_given("\xFF\xD0" + block));
@@ -103,11 +104,13 @@ TEST_CASE_METHOD(JpegFile, "a JPEG that libjpeg finds damaged has no stream", "[
     std::string bytes = whole;
     const std::size_t length = 1 + random() % 200;
     const std::size_t at = start + random() % (whole.size() - start - length - 2);
-    bytes.replace(at, length, trial % 3 == 0 ? 0 : length, static_cast<char>(trial % 3 == 1 ? 0 : random()));
+    bytes.replace(at, length, trial % 3 == 0 ? 0 : length,
+                  static_cast<char>(trial % 3 == 1 ? 0 : random()));
     const bool has_stream = !stream_of(bytes).empty();
     try {
       std::vector<std::byte> values;
-      open_reader(path, {}, no_warning)->read(Slab::whole(info.extent), pixels(values, info.extent.y));
+      open_reader(path, {}, no_warning)
+          ->read(Slab::whole(info.extent), pixels(values, info.extent.y));
     } catch (const Error&) {
       ++refused;
       CHECK_FALSE(has_stream);

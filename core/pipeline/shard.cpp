@@ -40,7 +40,8 @@ std::vector<Job> take_shard(std::vector<Job> jobs, Shard shard) {
 std::string digest_of_list(const std::vector<Job>& jobs) {
   std::size_t sum = 0;
   for (const Job& job : jobs) {
-    sum += std::hash<std::string>{}(fmt::format("{} {}", job.input_bytes, job.input));
+    sum += std::hash<std::string>{}(fmt::format(
+        "{} {}", job.input_bytes, std::filesystem::path(job.input).filename().string()));
   }
   return fmt::format("{:016x}", sum);
 }

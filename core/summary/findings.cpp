@@ -40,12 +40,24 @@ std::string gaps_in(std::set<Index> present, Index count) {
 }
 
 std::vector<std::string> missing_shards(const std::vector<ReportedRun>& runs) {
-  std::map<std::pair<std::string, Index>, std::set<Index>> jobs;
+  std::map<std::pair<std::string, Index>, std::map<Index, std::string>> jobs;
   for (const ReportedRun& run : runs) {
-    if (run.shard) jobs[{run.job, (*run.shard)[1]}].insert((*run.shard)[0]);
+    if (run.shard) jobs[{run.job, (*run.shard)[1]}][(*run.shard)[0]] = run.list_digest;
   }
   std::vector<std::string> lines;
-  for (const auto& [job, present] : jobs) {
+  for (const auto& [job, digests] : jobs) {
+    std::set<Index> present;
+    std::set<std::string> lists;
+    for (const auto& [shard, digest] : digests) {
+      present.insert(shard);
+      lists.insert(digest);
+    }
+    if (lists.size() > 1) {
+      lines.push_back(
+          fmt::format("The shards saw different inputs, so some may be in none; run all again with "
+                      "--resume ({})",
+                      job.first));
+    }
     const Index missing = job.second - std::ssize(present);
     if (missing == 0) continue;
     lines.push_back(fmt::format("No report for shard{} {} of {} ({})", missing == 1 ? "" : "s",

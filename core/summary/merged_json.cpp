@@ -33,6 +33,7 @@ Json merged_head(const Summary& summary, const Findings& findings) {
           {"workers", findings.workers},
           {"memory_bytes", memory_bytes},
           {"shard", nullptr},
+          {"list_digest", nullptr},
           {"stopped", stopped},
           {"totals",
            {{"ok", all.ok}, {"failed", all.failed}, {"skipped", all.up_to_date + all.undone}}},

@@ -15,9 +15,10 @@ constexpr int deepest = 16;       // A report has 5 levels.
 constexpr double largest = 1e15;  // Keeps sums finite.
 
 // Others are dropped as they are parsed, so that a large file of another kind builds no tree.
-constexpr std::array<std::string_view, 16> head_keys{
-    "schema", "version", "command", "parameters", "backend", "devices", "wall_s",  "memory_bytes",
-    "totals", "stopped", "shard",   "workers",    "start_s", "items",   "reports", "unreadable"};
+constexpr std::array<std::string_view, 17> head_keys{
+    "schema",  "version",      "command", "parameters", "backend",    "devices",
+    "wall_s",  "memory_bytes", "totals",  "stopped",    "shard",      "workers",
+    "start_s", "items",        "reports", "unreadable", "list_digest"};
 
 Error no_report() {
   return Error{"it is not a gpuimg report; name a file that --report FILE.json wrote"};
@@ -83,6 +84,7 @@ ReportedRun to_run(Json head, std::string name) {
                   .job = job_of(texts_at(head, "command")),
                   .backend = text_at(head, "backend"),
                   .stopped = text_at(head, "stopped"),
+                  .list_digest = text_at(head, "list_digest"),
                   .workers = std::max<Index>(1, static_cast<Index>(number_at(head, "workers"))),
                   .wall_s = number_at(head, "wall_s"),
                   .start_s = number_at(head, "start_s")};

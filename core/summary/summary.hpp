@@ -34,7 +34,7 @@ struct ReportedItem {
 struct ReportedRun {
   std::string name;
   std::string job;  // Subcommand and -o: runs of one job share their inputs and shards.
-  std::string backend, stopped;
+  std::string backend, stopped, list_digest;
   std::optional<std::array<Index, 2>> shard;  // I of N.
   Index workers = 1;
   double wall_s = 0, start_s = 0;

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from folders import JOURNAL, files_in, read_json, same_files, save
 from scipy import ndimage
+
+from folders import JOURNAL, files_in, read_json, same_files, save
 
 BLUR = "convolve in -o out/ --kernel gaussian:1"
 
@@ -116,6 +117,16 @@ def test_shards_cover_the_list_once_and_evenly(gpuimg, shards):
     assert sorted(name for part in parts for name in part) == names
     loads = [sum(os.path.getsize(name) for name in part) for part in parts]
     assert max(loads) - min(loads) <= sizes.max() * 1000 + 128
+
+
+def test_report_tells_when_shards_saw_different_lists(gpuimg):
+    make_inputs(4)
+    gpuimg(f"{BLUR} --shard 0/2 --report r/0.json")
+    os.unlink("in/00.npy")
+    gpuimg(f"{BLUR} --shard 1/2 --report r/1.json")
+    assert "different inputs" in gpuimg("report r", status=1).stdout
+    gpuimg(f"{BLUR} --shard 0/2 --resume --report r/again.json")
+    gpuimg("report r")
 
 
 @pytest.mark.parametrize("option", ["--shard 4/4", "--shard 1", "--shard -1/2", "--device 0,x"])

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from folders import read_json, same_files
 from PIL import Image
 from scipy import ndimage
+
+from folders import read_json, same_files
 
 KINDS = {
     "420": {"subsampling": 2},
@@ -49,7 +50,9 @@ def test_the_gpu_decodes_within_a_few_levels_and_says_so(gpuimg, nvjpeg):
     gpuimg("convolve in --kernel 1 -o out/ --format png --report r.json", nvjpeg)
     for item in read_json("r.json")["items"]:
         name = item["input"]
-        assert item["results"]["decoder"] == ("libjpeg" if "progressive" in name else "nvjpeg"), name
+        assert item["results"]["decoder"] == ("libjpeg" if "progressive" in name else "nvjpeg"), (
+            name
+        )
         # Both round the inverse transform, the chroma's interpolation and the colours.
         difference = abs(pixels(item["outputs"][0]) - pixels(name))
         assert difference.max() <= 4, name

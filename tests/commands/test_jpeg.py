@@ -181,7 +181,7 @@ def test_malformed_metadata_leaves_the_pixels(gpuimg):
     for i, oddity in enumerate(oddities):
         Path(f"in/{i}.jpg").write_bytes(with_segments(jpeg(), oddity))
     gpuimg("convert in -o out/")
-    scans = [path.read_bytes().rpartition(b"\xff\xda")[2] for path in Path("out").iterdir()]
+    scans = [path.read_bytes().rpartition(b"\xff\xda")[2] for path in Path("out").glob("*.jpg")]
     assert len(scans) == len(oddities)
     assert len(set(scans)) == 1
 

@@ -8,6 +8,7 @@ from PIL import Image
 from scipy import ndimage
 
 from cells import positions, read_table
+from folders import files_in
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from conftest import PROGRAM
 from folders import files_in, read_json, same_files, save
 

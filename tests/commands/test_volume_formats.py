@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from folders import files_in
+
 mrcfile = pytest.importorskip("mrcfile")
 nrrd = pytest.importorskip("nrrd")
 sitk = pytest.importorskip("SimpleITK")

@@ -94,8 +94,9 @@ std::optional<PlainScan> Decoder::plain_scan() const {
                                grey ? 1 : component->h_samp_factor * component->v_samp_factor});
   }
   // A lone component is coded block by block, whatever its sampling factors say.
-  scan.units = ceil_div(state_.image_width, Index{DCTSIZE} * (grey ? 1 : state_.max_h_samp_factor)) *
-               ceil_div(state_.image_height, Index{DCTSIZE} * (grey ? 1 : state_.max_v_samp_factor));
+  scan.units =
+      ceil_div(state_.image_width, Index{DCTSIZE} * (grey ? 1 : state_.max_h_samp_factor)) *
+      ceil_div(state_.image_height, Index{DCTSIZE} * (grey ? 1 : state_.max_v_samp_factor));
   return scan;
 }
 

@@ -32,9 +32,10 @@ class Codes {
                             : size > 0 || zeros == 15 ? zeros + 1
                                                       : end_of_block;
         start += 1U << (longest_code - length);
-        codes_.push_back({start, static_cast<int>(length),
-                          {static_cast<std::uint8_t>(length + size),
-                           static_cast<std::uint8_t>(advance)}});
+        codes_.push_back(
+            {start,
+             static_cast<int>(length),
+             {static_cast<std::uint8_t>(length + size), static_cast<std::uint8_t>(advance)}});
       }
     }
     tabulate(!is_dc);
@@ -67,7 +68,8 @@ class Codes {
   void tabulate(bool chains) {
     std::size_t index = 0;
     for (const Code& code : codes_) {
-      const auto end = std::min<std::size_t>(code.end >> (longest_code - table_bits), entries_.size());
+      const auto end =
+          std::min<std::size_t>(code.end >> (longest_code - table_bits), entries_.size());
       for (; code.length <= table_bits && index < end; ++index) {
         entries_[index] = {code.step, code.step, 0, static_cast<std::uint8_t>(code.length)};
       }
@@ -94,7 +96,8 @@ struct Block {
 };
 
 // Whether `bytes` of unstuffed data hold just `units`.
-bool holds_exactly(const std::byte* data, Index bytes, Index units, const std::vector<Block>& unit) {
+bool holds_exactly(const std::byte* data, Index bytes, Index units,
+                   const std::vector<Block>& unit) {
   std::uint64_t window = 0;
   Index loaded = 0;
   int held = 0;
@@ -125,7 +128,8 @@ bool holds_exactly(const std::byte* data, Index bytes, Index units, const std::v
 std::optional<std::size_t> end_of_sound_scan(std::string_view file, const PlainScan& scan) {
   std::vector<Block> unit;
   unit.reserve(scan.components.size());
-  for (const auto& [dc, ac, blocks] : scan.components) unit.push_back({{dc, true}, {ac, false}, blocks});
+  for (const auto& [dc, ac, blocks] : scan.components)
+    unit.push_back({{dc, true}, {ac, false}, blocks});
   const Index interval = scan.restart_interval > 0 ? scan.restart_interval : scan.units;
   const HostMemory data = allocate_host(std::ssize(file) + overrun_bytes);
   Index bytes = 0, done = 0;
