@@ -22,7 +22,7 @@ class CudaBackend final : public Backend {
   explicit CudaBackend(const BackendOptions& options)
       : device_(options.device, options.device_bytes),
         host_(options.host_bytes),
-        jpeg_(options.jpeg_codec ? make_jpeg_codec(device_) : nullptr) {}
+        jpeg_(options.jpeg_codec ? make_jpeg_codec(*this, device_) : nullptr) {}
 
   std::string name() const override { return "cuda"; }
   std::string device_name() const override { return device_.properties().name; }

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 
+#include "core/ops/jpeg_check.hpp"
 #include "cuda/nvjpeg_api.cuh"
 #include "cuda/toolkit_library.hpp"
 
@@ -44,8 +45,8 @@ Handle shared_handle(const nvjpeg::Api& api, int device) {
   const std::scoped_lock lock(mutex);
   if (!handles.contains(device)) {
     Handle made = nullptr;
-    require(api.CreateEx(getenv("XB") ? atoi(getenv("XB")) : nvjpeg::gpu_huffman_backend, nullptr,
-                         nullptr, nvjpeg::interpolate_chroma, &made));
+    require(api.CreateEx(nvjpeg::gpu_huffman_backend, nullptr, nullptr, nvjpeg::interpolate_chroma,
+                         &made));
     handles[device] = made;
   }
   return handles[device];
@@ -62,8 +63,8 @@ nvjpeg::Image image_of(const Pixels& pixels) {
   return {{pixels.data}, {static_cast<std::size_t>(pixels.row_bytes())}};
 }
 
-// Huffman codes are read by kernels: the chip's own JPEG engine is slower to start, and takes one
-// picture at a time unless it is given a batch.
+// Not the chip's own JPEG engine, which few have. It is slower to start, and it takes one picture
+// at a time (6 ms for 12 Mpx) unless it is given a batch.
 struct Decoder {
   Object decoder, pinned, on_device, state, stream, options;
 
@@ -96,13 +97,27 @@ struct Encoder {
                      [&](Handle* out) { return api.EncoderParamsCreate(library, out, stream); })) {}
 };
 
+constexpr int walkers = 128;
+
+__global__ void walk_kernel(HuffmanWalk walk, Index pieces) {
+  const Index piece = Index{blockIdx.x} * walkers + threadIdx.x;
+  if (piece < pieces) walk(piece);
+}
+
 class NvJpeg final : public JpegCodec {
  public:
-  NvJpeg(const nvjpeg::Api& api, Device& device) : api_(api), device_(device) {}
+  NvJpeg(const nvjpeg::Api& api, Backend& backend, Device& device)
+      : api_(api),
+        device_(device),
+        check_(backend, [&device](const HuffmanWalk& walk, Index pieces) {
+          device.launch(walk_kernel, ceil_div(pieces, walkers), walkers, 0, walk, pieces);
+        }) {}
 
   std::string_view name() const override { return "nvjpeg"; }
 
-  bool decode(std::span<const std::byte> stream, const Pixels& out) override {
+  bool decode(const CodedJpeg& jpeg, const Pixels& out) override {
+    const auto stream = std::as_bytes(std::span(check_.sound_part(jpeg)));
+    if (stream.empty()) return false;
     try {
       const Handle library = shared_handle(api_, device_.index());
       if (!decoder_) decoder_.emplace(api_, library);
@@ -156,6 +171,7 @@ class NvJpeg final : public JpegCodec {
  private:
   const nvjpeg::Api& api_;
   Device& device_;
+  JpegCheck check_;
   std::optional<Decoder> decoder_;
   std::optional<Encoder> encoder_;
   std::vector<std::byte> encoded_;
@@ -163,9 +179,9 @@ class NvJpeg final : public JpegCodec {
 
 }  // namespace
 
-std::unique_ptr<JpegCodec> make_jpeg_codec(Device& device) {
+std::unique_ptr<JpegCodec> make_jpeg_codec(Backend& backend, Device& device) {
   static const std::optional<nvjpeg::Api> api = load_api();
-  return api ? std::make_unique<NvJpeg>(*api, device) : nullptr;
+  return api ? std::make_unique<NvJpeg>(*api, backend, device) : nullptr;
 }
 
 }  // namespace gpuimg::cuda

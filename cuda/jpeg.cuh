@@ -1,11 +1,12 @@
 #pragma once
 
+#include "core/ops/backend.hpp"
 #include "core/ops/jpeg_codec.hpp"
 #include "cuda/device.cuh"
 
 namespace gpuimg::cuda {
 
 // Null where nvJPEG is not installed.
-std::unique_ptr<JpegCodec> make_jpeg_codec(Device& device);
+std::unique_ptr<JpegCodec> make_jpeg_codec(Backend& backend, Device& device);
 
 }  // namespace gpuimg::cuda

@@ -5,10 +5,12 @@
 #include <fstream>
 #include <random>
 
+#include "core/cpu/cpu_backend.hpp"
 #include "core/io/file.hpp"
 #include "core/io/image_io.hpp"
 #include "core/io/kept_rows.hpp"
 #include "core/io/metadata_keys.hpp"
+#include "core/ops/jpeg_check.hpp"
 
 namespace gpuimg {
 namespace {
@@ -53,9 +55,13 @@ struct JpegFile {
   std::string stream_of(const std::string& bytes) const {
     std::ofstream(path, std::ios::binary) << bytes;
     const auto reader = open_reader(path, {}, no_warning);
-    const auto stream = reader->jpeg_stream();
-    CHECK(reader->jpeg_stream().data() == stream.data());
-    return {reinterpret_cast<const char*>(stream.data()), stream.size()};
+    const CodedJpeg* coded = reader->coded_jpeg();
+    if (coded == nullptr) return {};
+    const auto cpu = make_cpu_backend({.host_bytes = 1 << 30});
+    JpegCheck check(*cpu, [](const HuffmanWalk& walk, Index pieces) {
+      for (Index piece = 0; piece < pieces; ++piece) walk(piece);
+    });
+    return std::string(check.sound_part(*coded));
   }
 };
 
@@ -97,6 +103,7 @@ TEST_CASE_METHOD(JpegFile, "a JPEG's stream has all its restart markers in order
 TEST_CASE_METHOD(JpegFile, "a JPEG that libjpeg finds damaged has no stream", "[jpeg]") {
   info.extent = {120, 90};
   const std::string whole = noise();
+  REQUIRE(stream_of(whole) == whole);
   const std::size_t start = whole.find("\xFF\xDA") + 14;
   std::mt19937 random(3);
   int refused = 0;

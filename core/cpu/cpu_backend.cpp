@@ -1,7 +1,6 @@
 #include "core/cpu/cpu_backend.hpp"
 
 #include <fmt/core.h>
-#include <oneapi/tbb/parallel_sort.h>
 
 #include <cstring>
 
@@ -55,7 +54,7 @@ class CpuBackend final : public Backend {
     });
   }
 
-  void sort(std::span<SortKey> keys) override { tbb::parallel_sort(keys.begin(), keys.end()); }
+  void sort(std::span<SortKey> keys) override { parallel_sort(keys); }
 
   void wait() override {}
   std::vector<double> time_runs(int runs, const std::function<void()>& work) override {

@@ -127,7 +127,7 @@ class ReaderWithSpacing final : public Reader {
   const ImageInfo& info() const override { return info_; }
   ChannelLayout layout() const override { return reader_->layout(); }
   void read(const Slab& slab, const Pixels& out) override { reader_->read(slab, out); }
-  std::span<const std::byte> jpeg_stream() override { return reader_->jpeg_stream(); }
+  const CodedJpeg* coded_jpeg() override { return reader_->coded_jpeg(); }
   std::string_view codec() const override { return reader_->codec(); }
 
  private:

@@ -34,6 +34,8 @@ struct WriteOptions {
   bool compress = false;  // Deflate, in the formats that leave the choice.
 };
 
+struct CodedJpeg;
+
 class Reader {
  public:
   virtual ~Reader() = default;
@@ -43,9 +45,9 @@ class Reader {
   // overlap by their halos, but any order gives the right values.
   virtual void read(const Slab& slab, const Pixels& out) = 0;
 
-  // For a back end that decodes by itself: the bytes of a whole, well-formed, 8-bit grey or YCbCr
-  // JPEG, valid as long as the reader. Empty for anything else, which is for read() to judge.
-  virtual std::span<const std::byte> jpeg_stream() { return {}; }
+  // For a back end that decodes by itself; valid as long as the reader. Null for other formats
+  // and other kinds of JPEG.
+  virtual const CodedJpeg* coded_jpeg() { return nullptr; }
   // The library behind read(), for the report, where the values depend on it.
   virtual std::string_view codec() const { return {}; }
 };

@@ -17,6 +17,7 @@ add_library(gpuimg_ops STATIC
   field_renderer.cpp
   fourier_task.cpp
   ivote3.cpp
+  jpeg_check.cpp
   kernel.cpp
   kernel_text.cpp
   lengths.cpp

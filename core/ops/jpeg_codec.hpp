@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "core/image/coded_jpeg.hpp"
 #include "core/image/pixels.hpp"
 
 namespace gpuimg {
@@ -12,7 +13,7 @@ class JpegCodec {
  public:
   virtual ~JpegCodec() = default;
   virtual std::string_view name() const = 0;
-  virtual bool decode(std::span<const std::byte> stream, const Pixels& out) = 0;
+  virtual bool decode(const CodedJpeg& jpeg, const Pixels& out) = 0;  // It declines a damaged one.
   // Valid until the next call; empty if it declines.
   virtual std::span<const std::byte> encode(const Pixels& pixels, int quality) = 0;
 };

@@ -39,6 +39,7 @@ Facts parameters_of(const Operation* operation, const JobOptions& options) {
 
 Facts settings_of(const BatchOptions& options, const Operation* operation, Backend& backend) {
   Facts facts = parameters_of(operation, options.job);
+  std::erase_if(facts, [](const auto& fact) { return fact.first == "repeat"; });
   facts.emplace_back("subcommand", options.command.empty() ? "" : options.command.front());
   facts.emplace_back("backend", backend.name());
   facts.emplace_back("codec", std::string(backend.jpeg() ? backend.jpeg()->name() : "cpu"));

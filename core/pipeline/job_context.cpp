@@ -32,9 +32,9 @@ void JobContext::open() {
 
 void JobContext::read_ahead() {
   constexpr Index most_bytes = Index{512} << 20;
-  Index coded_bytes = 0;
-  result.ms.read += elapsed_ms([&] { coded_bytes = std::ssize(reader->jpeg_stream()); });
-  if (coded_bytes > 0 || input().extent.voxels() * voxel_bytes(input()) > most_bytes) return;
+  if (reader->coded_jpeg() != nullptr ||
+      input().extent.voxels() * voxel_bytes(input()) > most_bytes)
+    return;
   ahead_ = read(Slab::whole(input().extent), ahead_memory_);
 }
 
@@ -42,12 +42,12 @@ void JobContext::use_jpeg_codec(MemoryNeed need) {
   Backend& backend = *backends.main;
   if (need.back_end <= backend.memory().limit()) jpeg_codec = backend.jpeg();
   if (jpeg_codec == nullptr) return;
-  std::span<const std::byte> stream;
-  result.ms.read += elapsed_ms([&] { stream = reader->jpeg_stream(); });
-  if (stream.empty()) return;
+  const CodedJpeg* coded = nullptr;
+  result.ms.read += elapsed_ms([&] { coded = reader->coded_jpeg(); });
+  if (coded == nullptr) return;
   const Stopwatch watch;
   PixelBuffer picture = make_slab_buffer(*reader, Slab::whole(input().extent), backend.memory());
-  if (jpeg_codec->decode(stream, picture.pixels)) {
+  if (jpeg_codec->decode(*coded, picture.pixels)) {
     auto in_place =
         std::make_unique<DecodedPicture>(std::move(reader), backend, std::move(picture));
     decoded = in_place.get();

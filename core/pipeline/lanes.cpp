@@ -104,7 +104,7 @@ class Lane {
       return static_cast<double>(a) / static_cast<double>(std::max<Index>(b, 1));
     };
     // Large files are read and computed on all cores, so that a few in flight are enough.
-    const double enough = std::min(over(need.stored, Index{1} << 30), 0.25);
+    const double enough = std::min(over(need.stored, Index{2} << 30), 0.25);
     const double needed =
         caution_ * std::max(over(need.back_end, crew_.limit), over(need.stored, crew_.host_limit));
     const double share =

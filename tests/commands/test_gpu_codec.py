@@ -39,6 +39,9 @@ def make_photos():
         picture.convert("L").save(f"in/grey-{width}.jpg")
         for kind, options in KINDS.items():
             picture.save(f"in/{kind}-{width}.jpg", **options)
+    sky = scene(1200, 1600)
+    sky[:700] = 255
+    Image.fromarray(sky).save("in/sky.jpg", quality=97)
 
 
 def pixels(path):

@@ -12,7 +12,7 @@ Error damaged_jpeg(const char* reason) {
   return damaged_file(fmt::format("it is truncated, damaged or not JPEG ({})", reason));
 }
 
-HuffmanTable table_of(const JHUFF_TBL& table) {
+CodedJpeg::Table table_of(const JHUFF_TBL& table) {
   return {{table.bits + 1, std::end(table.bits)}, {table.huffval, std::end(table.huffval)}};
 }
 
@@ -79,14 +79,14 @@ std::vector<Segment> Decoder::metadata_segments() const {
   return segments;
 }
 
-std::optional<PlainScan> Decoder::plain_scan() const {
+std::optional<CodedJpeg> Decoder::plain_scan() const {
   const bool grey = state_.jpeg_color_space == JCS_GRAYSCALE;
   const bool sequential = !state_.progressive_mode && state_.Ss == 0 && state_.Se == DCTSIZE2 - 1;
   if (!(grey || state_.jpeg_color_space == JCS_YCbCr) || !sequential || state_.arith_code ||
       state_.comps_in_scan != state_.num_components || has_stray_bytes_) {
     return std::nullopt;
   }
-  PlainScan scan{.start = position(), .restart_interval = state_.restart_interval};
+  CodedJpeg scan{.start = position(), .restart_interval = state_.restart_interval};
   for (const auto* component : std::span(state_.cur_comp_info, state_.comps_in_scan)) {
     if (!has_tables(state_, *component)) return std::nullopt;
     scan.components.push_back({table_of(*state_.dc_huff_tbl_ptrs[component->dc_tbl_no]),

@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "core/image/coded_jpeg.hpp"
 #include "core/io/file.hpp"
 #include "core/io/jpeg/error_trap.hpp"
-#include "core/io/jpeg/scan_check.hpp"
 #include "core/io/jpeg/segments.hpp"
 
 namespace gpuimg::jpeg {
@@ -23,7 +23,7 @@ class Decoder {
   // These describe the header, until the first read().
   const jpeg_decompress_struct& header() const { return state_; }
   std::vector<Segment> metadata_segments() const;
-  std::optional<PlainScan> plain_scan() const;
+  std::optional<CodedJpeg> plain_scan() const;  // Without the file's bytes.
 
   Index next_row() const { return state_.output_scanline; }
   // `rows` start at next_row() or below it.

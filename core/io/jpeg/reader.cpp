@@ -28,7 +28,7 @@ class JpegReader final : public Reader {
       : file_(std::move(file)),
         decoder_(std::move(decoder)),
         info_(describe(*decoder_)),
-        unchecked_scan_(decoder_->plain_scan()) {}
+        coded_(decoder_->plain_scan()) {}
 
   const ImageInfo& info() const override { return info_; }
   ChannelLayout layout() const override { return ChannelLayout::interleaved; }
@@ -38,22 +38,18 @@ class JpegReader final : public Reader {
     kept_.read(info_, slab.y, out.data, [&](Range rows, std::byte* to) { decode(rows, to); });
   }
 
-  std::span<const std::byte> jpeg_stream() override {
-    if (const auto scan = std::exchange(unchecked_scan_, std::nullopt)) load_stream(*scan);
-    return {stream_.get(), stream_bytes_};
+  const CodedJpeg* coded_jpeg() override {
+    if (!coded_) return nullptr;
+    if (coded_->file.empty()) {
+      bytes_ = allocate_host(file_->size());
+      file_->read(0, bytes_.get(), file_->size());
+      coded_->file = {reinterpret_cast<const char*>(bytes_.get()),
+                      static_cast<std::size_t>(file_->size())};
+    }
+    return &*coded_;
   }
 
  private:
-  void load_stream(const jpeg::PlainScan& scan) {
-    HostMemory bytes = allocate_host(file_->size());
-    file_->read(0, bytes.get(), file_->size());
-    const std::string_view text(reinterpret_cast<const char*>(bytes.get()), file_->size());
-    const auto end = jpeg::end_of_sound_scan(text, scan);
-    if (!end) return;
-    stream_ = std::move(bytes);
-    stream_bytes_ = *end;
-  }
-
   void decode(Range rows, std::byte* out) {
     // Taken out, so that one that has failed or finished is not used again.
     std::unique_ptr<Decoder> decoder = std::move(decoder_);
@@ -76,9 +72,8 @@ class JpegReader final : public Reader {
   std::unique_ptr<Decoder> decoder_;
   ImageInfo info_;
   KeptRows kept_;
-  std::optional<jpeg::PlainScan> unchecked_scan_;
-  HostMemory stream_;
-  std::size_t stream_bytes_ = 0;
+  std::optional<CodedJpeg> coded_;
+  HostMemory bytes_;
 };
 
 }  // namespace
