@@ -5,7 +5,6 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
-#include <unordered_set>
 
 #include "core/error.hpp"
 #include "core/io/csv.hpp"
@@ -33,8 +32,7 @@ std::string read_all(const std::string& path) {
   }
   if (stream.bad()) throw Error("it cannot be read; name a text file");
   if (text.size() > most_bytes) throw Error("it is larger than 1 GiB; split it");
-  const bool is_utf16 = text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF");
-  return is_utf16 ? read_plain_text(path) : text;
+  return as_utf8(std::move(text));
 }
 
 // Without what an editor or a spreadsheet adds, unless a file really has such a name.
@@ -58,10 +56,9 @@ std::vector<std::string> read_input_list(const std::string& path) {
     const bool is_exact = text.find('\0') != std::string::npos;
     if (is_exact && !text.ends_with('\0')) throw Error("it is not text; give one name a line");
     std::vector<std::string> names;
-    std::unordered_set<std::string> seen;
     for (const auto line : split(text, is_exact ? std::string_view("\0", 1) : "\r\n")) {
       std::string name = is_exact ? std::string(line) : tidied(line);
-      if (!name.empty() && seen.insert(name).second) names.push_back(std::move(name));
+      if (!name.empty()) names.push_back(std::move(name));
     }
     if (names.empty()) throw Error("it names no input; give one name a line");
     return names;

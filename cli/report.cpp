@@ -46,7 +46,7 @@ void print_summary(const Summary& summary, const Findings& findings) {
   print_causes(summary, Outcome::undone, "Left undone");
   if (findings.all.failed + findings.all.undone > 0) fmt::print("\n");
   fmt::print("{}\n", findings.totals());
-  for (const std::string& line : findings.missing_shards) fmt::print("{}\n", printable(line));
+  for (const std::string& line : findings.shard_faults) fmt::print("{}\n", printable(line));
   fmt::print("{}\n", findings.speed());
   const StageSeconds& seconds = findings.all.seconds;
   if (total_of(seconds) == 0) return;
@@ -81,7 +81,7 @@ ExitStatus run_report(const Arguments& given) {
   if (given.wants(".json")) write_output(given.output, merged_json(summary, findings));
   if (given.wants(".html")) write_output(given.output, summary_page(summary, findings));
   const bool complete = findings.all.failed + findings.all.undone == 0 &&
-                        findings.missing_shards.empty() && summary.unreadable.empty();
+                        findings.shard_faults.empty() && summary.unreadable.empty();
   return complete ? ExitStatus::done : ExitStatus::failed;
 }
 

@@ -18,7 +18,7 @@ struct Declined {};
 
 void require(nvjpeg::Status status) {
   if (status == nvjpeg::success) return;
-  // Not a reason for another decoder, or the bytes would depend on who else uses the GPU.
+  // The job then goes again alone. Only if that fails too does libjpeg take it, in slabs.
   if (const cudaError_t cause = cudaGetLastError();
       status == nvjpeg::allocator_failure || cause == cudaErrorMemoryAllocation) {
     check(cudaErrorMemoryAllocation, "nvJPEG");

@@ -8,9 +8,9 @@
 #include "core/plain_text.hpp"
 
 namespace gpuimg {
-namespace {
 
-std::string from_utf16(std::string bytes) {
+std::string as_utf8(std::string bytes) {
+  if (!bytes.starts_with("\xFF\xFE") && !bytes.starts_with("\xFE\xFF")) return bytes;
   std::string text(bytes.size() / 2 * 3, '\0');
   char *in = bytes.data(), *out = text.data();
   std::size_t in_left = bytes.size(), out_left = text.size();
@@ -24,15 +24,11 @@ std::string from_utf16(std::string bytes) {
   return text;
 }
 
-}  // namespace
-
 std::string read_plain_text(const std::filesystem::path& path, Index most_bytes) {
   InputFile file(path);
   std::string text(std::min(file.size(), most_bytes), '\0');
   file.read(0, reinterpret_cast<std::byte*>(text.data()), std::ssize(text));
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    text = from_utf16(std::move(text));
-  }
+  text = as_utf8(std::move(text));
   if (text.find('\0') != std::string::npos) {
     throw Error("it is not plain text; save it as CSV in UTF-8");
   }

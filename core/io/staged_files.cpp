@@ -64,9 +64,10 @@ void StagedFiles::abandon_all() {
   }
 }
 
-void StagedFiles::sweep(const std::vector<fs::path>& folders, const std::vector<fs::path>& owners) {
+void StagedFiles::sweep(const std::vector<fs::path>& folders,
+                        const std::vector<std::string>& owners) {
   std::unordered_set<std::string> prefixes;
-  for (const fs::path& owner : owners) prefixes.insert(prefix_for(owner));
+  for (const std::string& owner : owners) prefixes.insert(prefix_for(owner));
   for (const fs::path& folder : folders) {
     std::error_code error, ignored;
     for (fs::directory_iterator entry(folder.empty() ? "." : folder, error), end;

@@ -36,7 +36,7 @@ class StagedFiles {
   static void abandon_all();
   // Removes from `folders` what a killed run has left of the jobs of these `owners`.
   static void sweep(const std::vector<std::filesystem::path>& folders,
-                    const std::vector<std::filesystem::path>& owners);
+                    const std::vector<std::string>& owners);
 
  private:
   void remove_all();

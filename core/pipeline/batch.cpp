@@ -76,8 +76,16 @@ Plan make_plan(const BatchOptions& options, const Operation* operation, Journal&
   return plan;
 }
 
+// A lone job has nothing to resume, but a later run on its folder must know its result.
+bool keeps_journal(const BatchOptions& options, const std::vector<Job>& jobs) {
+  if (options.resume || options.shard || jobs.size() != 1) return true;
+  const Job& job = jobs.front();
+  return job.input != options.inputs.front() &&
+         fs::path(job.input).parent_path() == fs::path(job.output).parent_path();
+}
+
 void remove_leftovers(const std::vector<Job>& jobs, const std::string& report) {
-  std::vector<fs::path> owners{report};
+  std::vector<std::string> owners{report};
   std::set<fs::path> folders{fs::path(report).parent_path()};
   for (const Job& job : jobs) {
     owners.emplace_back(job.output);
@@ -127,8 +135,7 @@ Report run_batch(const BatchOptions& options, const Operation* operation, const 
   const std::vector<Job>& jobs = plan.jobs;
   Ledger ledger(std::move(plan.report), options.dry_run ? "" : options.report, options.fail_fast,
                 wall, observer);
-  const bool keeps_journal = options.resume || options.shard || jobs.size() > 1;
-  Work work{options, operation, jobs, ledger, keeps_journal ? &journal : nullptr};
+  Work work{options, operation, jobs, ledger, keeps_journal(options, jobs) ? &journal : nullptr};
 
   BackendChoice backends = choose_backend(options.machine, gpu, plan.estimate, [&] {
     if (!jobs.empty() && !options.resume && !options.dry_run)

@@ -87,7 +87,11 @@ FoundInputs find_inputs(const std::vector<std::string>& paths, FolderRules rules
   std::vector<std::string> others;
   for (const std::string& path : paths) {
     if (std::error_code missing; !fs::is_directory(path, missing)) {
-      found.files.push_back({path});
+      if (path.ends_with('/')) {
+        found.failures.push_back({path, "there is no such folder; check the name"});
+      } else {
+        found.files.push_back({path});
+      }
       continue;
     }
     found.from_folders = true;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <charconv>
 #include <fstream>
 
 #include "core/pipeline/report.hpp"
@@ -16,7 +17,8 @@ namespace fs = std::filesystem;
 namespace {
 
 // A record is fields that end in NUL, the one byte that no name holds: an empty one, this tag, the
-// main output's name, the digest and the files. Records with another tag are passed over.
+// main output's name, the digest of the sources, the number of files, and each one's name and
+// stamp. Records with another tag are passed over.
 constexpr std::string_view tag = "gpuimg-resume 1";
 
 fs::path journal_in(const fs::path& folder) {
@@ -44,8 +46,14 @@ std::string state_with_partners(const fs::path& file) {
   return state;
 }
 
-std::string digest_of(Journal::Digest sources, const std::string& outputs) {
-  return fmt::format("{:016x}", std::hash<std::string>{}(std::to_string(sources) + outputs));
+// In base 32, which is short enough for a string to need no allocation.
+std::string text_of(Journal::Digest digest) {
+  std::array<char, 13> digits{};
+  return {digits.data(), std::to_chars(digits.begin(), digits.end(), digest, 32).ptr};
+}
+
+std::string stamp_of(const std::string& name, const fs::path& file) {
+  return text_of(std::hash<std::string>{}(name + state_of(file)));
 }
 
 }  // namespace
@@ -70,21 +78,26 @@ Journal::Digest Journal::sources_of(const Job& job) const {
 }
 
 std::vector<std::string> Journal::current_outputs(const Job& job, Digest sources) {
-  std::vector<std::string> outputs = files_of(job.output);
-  if (outputs.empty()) return {};
-  const Record& record = *find(job.output);
-  std::string state;
-  for (std::size_t i = 0; i < outputs.size(); ++i) state += record.files[i] + state_of(outputs[i]);
-  if (digest_of(sources, state) != record.digest) outputs.clear();
+  const fs::path output = job.output;
+  const auto& latest = folder_of(output).latest;
+  const auto record = latest.find(output.filename());
+  if (record == latest.end() || record->second.sources != text_of(sources)) return {};
+  std::vector<std::string> outputs;
+  for (const auto& [name, stamp] : record->second.files) {
+    outputs.push_back((output.parent_path() / name).lexically_normal());
+    if (stamp_of(name, outputs.back()) != stamp) return {};
+  }
   return outputs;
 }
 
-std::vector<std::string> Journal::files_of(const fs::path& output) {
+std::vector<std::string> Journal::own_files(const fs::path& output) {
+  const auto& [latest, stamps] = folder_of(output);
+  const auto record = latest.find(output.filename());
+  if (record == latest.end()) return {};
   std::vector<std::string> files;
-  if (const Record* record = find(output)) {
-    for (const std::string& file : record->files) {
-      files.push_back((output.parent_path() / file).lexically_normal());
-    }
+  for (const File& file : record->second.files) {
+    const fs::path path = (output.parent_path() / file.name).lexically_normal();
+    if (stamps.contains(stamp_of(file.name, path))) files.push_back(path);
   }
   return files;
 }
@@ -92,15 +105,13 @@ std::vector<std::string> Journal::files_of(const fs::path& output) {
 void Journal::note(const Job& job, Digest sources, const StagedFiles& staged) {
   if (job.output == standard_output) return;
   const fs::path output = job.output;
-  std::string state, files;
+  std::string record =
+      fmt::format("{0}{0}{1}{0}{2}{0}{3}{0}{4}{0}", '\0', tag, output.filename().string(),
+                  text_of(sources), staged.files().size());
   for (const auto& [temporary, target] : staged.files()) {
-    const std::string file = seen_from(output.parent_path(), target);
-    state += file + state_of(temporary);
-    files += file + '\0';
+    const std::string name = seen_from(output.parent_path(), target);
+    record += name + '\0' + stamp_of(name, temporary) + '\0';
   }
-  const std::string record =
-      fmt::format("{0}{0}{1}{0}{2}{0}{3}{0}{4}", '\0', tag, output.filename().string(),
-                  digest_of(sources, state), files);
   // One append, since other shards write here too. If it fails, the job is only done again.
   const int journal = open(journal_in(output.parent_path()).c_str(),
                            O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
@@ -109,12 +120,18 @@ void Journal::note(const Job& job, Digest sources, const StagedFiles& staged) {
   close(journal);
 }
 
-Journal::Records Journal::read(const fs::path& folder) {
-  Records records;
+Journal::Folder Journal::read(const fs::path& folder) {
+  constexpr std::size_t head = 4;
+  Folder found;
   std::vector<std::string> fields;
   const auto end_record = [&] {
-    if (fields.size() > 3 && fields[0] == tag) {
-      records[fields[1]] = {fields[2], {fields.begin() + 3, fields.end()}};
+    if (fields.size() > head && fields.size() % 2 == 0 && fields[0] == tag &&
+        fields[3] == std::to_string((fields.size() - head) / 2)) {
+      Record& record = found.latest[fields[1]] = {fields[2]};
+      for (std::size_t i = head; i < fields.size(); i += 2) {
+        record.files.push_back({fields[i], fields[i + 1]});
+        found.stamps.insert(fields[i + 1]);
+      }
     }
     fields.clear();
   };
@@ -123,15 +140,14 @@ Journal::Records Journal::read(const fs::path& folder) {
     field.empty() ? end_record() : fields.push_back(field);
   }
   end_record();
-  return records;
+  return found;
 }
 
-const Journal::Record* Journal::find(const fs::path& output) {
+const Journal::Folder& Journal::folder_of(const fs::path& output) {
   const std::scoped_lock lock(mutex_);
   const auto [folder, is_new] = folders_.try_emplace(output.parent_path());
   if (is_new) folder->second = read(output.parent_path());
-  const auto record = folder->second.find(output.filename());
-  return record == folder->second.end() ? nullptr : &record->second;
+  return folder->second;
 }
 
 }  // namespace gpuimg

@@ -2,13 +2,14 @@
 
 #include <mutex>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "core/pipeline/job.hpp"
 
 namespace gpuimg {
 
-// What --resume goes by. A hidden file in each output folder has a record for each job: its files,
-// and a digest of their sizes and times, of those of its inputs, and of the settings. Whatever
+// What --resume goes by. A hidden file in each output folder has a record for each job: its files
+// with their sizes and times, and a digest of those of its inputs and of the settings. Whatever
 // changes any of these, or spoils a record, only makes the job run again.
 class Journal {
  public:
@@ -21,24 +22,33 @@ class Journal {
 
   // Empty unless the job's files are as it would make them.
   std::vector<std::string> current_outputs(const Job& job, Digest sources);
-  // What the latest job with this main `output` wrote, current or not.
-  std::vector<std::string> files_of(const std::filesystem::path& output);
+  // What the latest job with this main `output` wrote, current or not, but for the files that
+  // anything else has changed since: those are the user's.
+  std::vector<std::string> own_files(const std::filesystem::path& output);
 
   // Comes before the commit, so that no file appears without its record.
   static void note(const Job& job, Digest sources, const StagedFiles& staged);
 
  private:
-  struct Record {
-    std::string digest;
-    std::vector<std::string> files;  // From the journal's folder.
+  struct File {
+    std::string name;   // From the journal's folder.
+    std::string stamp;  // Of that name, its size and its time.
   };
-  using Records = std::unordered_map<std::string, Record>;  // By the main output's name.
-  static Records read(const std::filesystem::path& folder);
-  const Record* find(const std::filesystem::path& output);
+  struct Record {
+    std::string sources;
+    std::vector<File> files;
+  };
+  struct Folder {
+    std::unordered_map<std::string, Record> latest;  // By the main output's name.
+    // Earlier records count too: a run may be killed between its record and its commit.
+    std::unordered_set<std::string> stamps;
+  };
+  static Folder read(const std::filesystem::path& folder);
+  const Folder& folder_of(const std::filesystem::path& output);
 
   std::string settings_;
   std::mutex mutex_;
-  std::unordered_map<std::string, Records> folders_;
+  std::unordered_map<std::string, Folder> folders_;
 };
 
 }  // namespace gpuimg

@@ -99,9 +99,11 @@ void Ledger::write() {
 void Ledger::end_early() {
   mutex_.lock();  // For good: the other threads stop here, or at their staged files.
   StagedFiles::abandon_all();
+  std::vector<Index> to_tell;  // After the report is safe, since a message may block.
   for (Index item = told_; item < std::ssize(report_.items); ++item) {
     if (const auto finished = untold_.find(item); finished != untold_.end() && !fail_fast_) {
-      observer_.finished(report_.items[item] = finished->second.result);
+      report_.items[item] = finished->second.result;
+      to_tell.push_back(item);
     } else {
       report_.stopped = report_.items[item].skipped = Skip::interrupted;
     }
@@ -112,6 +114,7 @@ void Ledger::end_early() {
   } catch (const FileError& error) {
     trouble = error.what();
   }
+  for (const Index item : to_tell) observer_.finished(report_.items[item]);
   observer_.interrupted(report_, trouble);
 }
 

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
+#include "core/io/file.hpp"
 #include "core/json.hpp"
 #include "core/text.hpp"
 
@@ -55,8 +57,13 @@ Json to_json(const JobResult& item) {
           {"results", results}};
 }
 
-// An item a line, so that a long batch's report is never a tree in memory, and grep finds a file.
-std::string json_text(const Report& report) {
+// In pieces, so that a long batch's report is never whole in memory.
+void write_if_long(std::string& text, OutputFile& file) {
+  if (text.size() > 1 << 16) file.append(std::exchange(text, ""));
+}
+
+// An item a line, so that grep finds a file.
+void write_json(const Report& report, OutputFile& file) {
   const auto [ok, failed, skipped] = report.totals();
   const auto& shard = report.shard;
   const Json head{{"schema", schema},
@@ -80,8 +87,9 @@ std::string json_text(const Report& report) {
   text += "  \"items\": [";
   for (const JobResult& item : report.items) {
     text += (&item == report.items.data() ? "\n    " : ",\n    ") + to_text(to_json(item), -1);
+    write_if_long(text, file);
   }
-  return text + "\n  ]\n}\n";
+  file.append(text + "\n  ]\n}\n");
 }
 
 // Quoted, and kept from being run as a formula by a spreadsheet.
@@ -91,7 +99,7 @@ std::string csv_text_field(const std::string& text) {
   return fmt::format("\"{}{}\"", formula ? "'" : "", replace_all(text, "\"", "\"\""));
 }
 
-std::string csv_text(const Report& report) {
+void write_csv(const Report& report, OutputFile& file) {
   std::string text =
       "input,output,status,error,x,y,z,read_ms,upload_ms,compute_ms,download_ms,write_ms,backend,"
       "schema\n";
@@ -103,8 +111,9 @@ std::string csv_text(const Report& report) {
         csv_text_field(item.error.value_or("")),
         shape ? fmt::format("{},{},{}", shape->x, shape->y, shape->z) : ",,", item.ms.read,
         item.ms.upload, item.ms.compute, item.ms.download, item.ms.write, report.backend, schema);
+    write_if_long(text, file);
   }
-  return text;
+  file.append(text);
 }
 
 std::string extension_of(const std::filesystem::path& path) {
@@ -129,7 +138,9 @@ void require_report_format(const std::filesystem::path& path) {
 
 void write_report(const Report& report, const std::filesystem::path& path) {
   StagedFiles files(path);
-  files.stage_text(path, extension_of(path) == ".csv" ? csv_text(report) : json_text(report));
+  OutputFile file(files.stage(path));
+  (extension_of(path) == ".csv" ? write_csv : write_json)(report, file);
+  file.close();
   files.commit();
 }
 

@@ -52,6 +52,26 @@ PathPattern output_pattern(const BatchOptions& options, std::string extension, b
           extension == ".txt"};
 }
 
+bool holds_only(const fs::path& folder, const std::function<bool(const fs::path&)>& is_wanted) {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const fs::path& path = entry->path();
+    const bool is_image =
+        !path.filename().string().starts_with('.') && !image_extension(path).empty();
+    if (is_image && !is_wanted(path)) return false;
+  }
+  return !error;
+}
+
+// A list, as from `find`, may name a file twice, or once more by way of its folder.
+void drop_repeats(std::vector<InputFile>& files) {
+  std::unordered_set<std::string> seen;
+  std::erase_if(files, [&](const InputFile& file) {
+    return !seen.insert(fs::path(file.path).lexically_normal()).second;
+  });
+}
+
 class WorkList {
  public:
   WorkList(const BatchOptions& options, FoundInputs& found, Journal& journal)
@@ -64,6 +84,7 @@ class WorkList {
       side_outputs_.try_emplace(name, side.path, side.suffix, several_);
     for (const auto& [name, side] : options.side_inputs)
       side_inputs_.try_emplace(name, side.path, side.suffix, false);
+    if (!options.input_list.empty()) drop_repeats(found.files);
     if (options.resume || options.shard) drop_own_results(found.files, journal);
     inputs_ = found.files.size();
     if (options.product == Product::points && options.output == standard_output && inputs_ > 1) {
@@ -102,12 +123,15 @@ class WorkList {
   void drop_own_results(std::vector<InputFile>& files, Journal& journal) const {
     std::unordered_set<std::string> results;
     for (const InputFile& file : files) {
-      for (const std::string& result : journal.files_of(output_.path_for(file))) {
+      for (const std::string& result : journal.own_files(output_.path_for(file))) {
         if (result != fs::path(file.path).lexically_normal()) results.insert(result);
       }
     }
+    const auto is_result = [&](const fs::path& path) {
+      return results.contains(path.lexically_normal());
+    };
     std::erase_if(files, [&](const InputFile& file) {
-      return results.contains(fs::path(file.path).lexically_normal());
+      return file.slice_extension.empty() ? is_result(file.path) : holds_only(file.path, is_result);
     });
   }
 

@@ -39,18 +39,25 @@ std::string gaps_in(std::set<Index> present, Index count) {
   return fmt::format("{}", fmt::join(gaps, ", "));
 }
 
-std::vector<std::string> missing_shards(const std::vector<ReportedRun>& runs) {
-  std::map<std::pair<std::string, Index>, std::map<Index, std::string>> jobs;
+std::vector<std::string> shard_faults(const std::vector<ReportedRun>& runs) {
+  std::map<std::pair<std::string, Index>, std::map<Index, const ReportedRun*>> jobs;
   for (const ReportedRun& run : runs) {
-    if (run.shard) jobs[{run.job, (*run.shard)[1]}][(*run.shard)[0]] = run.list_digest;
+    if (run.shard) jobs[{run.job, (*run.shard)[1]}][(*run.shard)[0]] = &run;
   }
   std::vector<std::string> lines;
-  for (const auto& [job, digests] : jobs) {
+  for (const auto& [job, latest] : jobs) {
     std::set<Index> present;
-    std::set<std::string> lists;
-    for (const auto& [shard, digest] : digests) {
+    std::set<std::string> lists, parameters;
+    for (const auto& [shard, run] : latest) {
       present.insert(shard);
-      lists.insert(digest);
+      lists.insert(run->list_digest);
+      parameters.insert(run->parameters);
+    }
+    if (parameters.size() > 1) {
+      lines.push_back(fmt::format(
+          "The shards ran with different parameters; run all again with the same ones and --resume "
+          "({})",
+          job.first));
     }
     if (lists.size() > 1) {
       lines.push_back(
@@ -113,7 +120,7 @@ std::string Findings::speed() const {
 
 Findings examine(const Summary& summary) {
   Findings findings{.runs = std::vector<Tally>(summary.runs.size()),
-                    .missing_shards = missing_shards(summary.runs)};
+                    .shard_faults = shard_faults(summary.runs)};
   for (const ReportedItem& item : summary.items) {
     add(findings.all, item);
     add(findings.runs[item.run], item);

@@ -30,9 +30,11 @@ std::vector<std::string> reports_in(const std::string& folder) {
   return paths;
 }
 
-bool replaces(Outcome later, Outcome earlier) {
-  if (later == Outcome::undone) return earlier == Outcome::undone;
-  return later != Outcome::up_to_date || earlier != Outcome::ok;
+bool replaces(const ReportedItem& later, const ReportedItem& earlier,
+              const std::vector<ReportedRun>& runs) {
+  if (runs[later.run].parameters != runs[earlier.run].parameters) return true;
+  if (later.outcome == Outcome::undone) return earlier.outcome == Outcome::undone;
+  return later.outcome != Outcome::up_to_date || earlier.outcome != Outcome::ok;
 }
 
 }  // namespace
@@ -70,17 +72,18 @@ Summary merge_reports(const ReportFiles& files, bool keep_item_json) {
     } catch (const Error& error) {
       report.unreadable = {fmt::format("{}: {}", path, error.what())};
     }
+    const std::size_t first_run = merged.runs.size();
+    std::ranges::move(report.runs, std::back_inserter(merged.runs));
     for (ReportedItem& item : report.items) {
-      const auto [place, is_new] = places[report.runs[item.run].job].try_emplace(
+      item.run += first_run;
+      const auto [place, is_new] = places[merged.runs[item.run].job].try_emplace(
           fs::path(item.input).lexically_normal(), merged.items.size());
-      item.run += merged.runs.size();
       if (is_new) {
         merged.items.push_back(std::move(item));
-      } else if (replaces(item.outcome, merged.items[place->second].outcome)) {
+      } else if (replaces(item, merged.items[place->second], merged.runs)) {
         merged.items[place->second] = std::move(item);
       }
     }
-    std::ranges::move(report.runs, std::back_inserter(merged.runs));
     std::ranges::move(report.unreadable, std::back_inserter(merged.unreadable));
   }
   return merged;

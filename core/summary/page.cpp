@@ -108,7 +108,7 @@ std::string runs(const Summary& summary, const Findings& findings) {
 std::string summary_page(const Summary& summary, const Findings& findings) {
   std::string html = page_start;
   html += paragraph(findings.totals(), findings.all.failed + findings.all.undone > 0);
-  for (const std::string& line : findings.missing_shards) html += paragraph(line, true);
+  for (const std::string& line : findings.shard_faults) html += paragraph(line, true);
   for (const std::string& line : summary.unreadable) html += paragraph(line, true);
   html += paragraph(findings.speed()) + paragraph(findings.limit);
   if (total_of(findings.all.seconds) > 0) {

@@ -78,10 +78,17 @@ std::string job_of(const std::vector<std::string>& command) {
   return output.empty() ? command.front() : command.front() + " -o " + output;
 }
 
+std::string parameters_in(const Json& head) {
+  Json parameters = field(head, "parameters");
+  if (parameters.is_object()) parameters.erase("repeat");
+  return to_text(parameters, -1);
+}
+
 ReportedRun to_run(Json head, std::string name) {
   if (!head.is_object()) throw bad_key("reports");
   ReportedRun run{.name = std::move(name),
                   .job = job_of(texts_at(head, "command")),
+                  .parameters = parameters_in(head),
                   .backend = text_at(head, "backend"),
                   .stopped = text_at(head, "stopped"),
                   .list_digest = text_at(head, "list_digest"),

@@ -33,7 +33,8 @@ struct ReportedItem {
 // What one report says of its run.
 struct ReportedRun {
   std::string name;
-  std::string job;  // Subcommand and -o: runs of one job share their inputs and shards.
+  std::string job;         // Subcommand and -o: runs of one job share their inputs and shards.
+  std::string parameters;  // Those that shape the outputs, as JSON.
   std::string backend, stopped, list_digest;
   std::optional<std::array<Index, 2>> shard;  // I of N.
   Index workers = 1;

@@ -65,7 +65,9 @@ def verdict(result: Result, targets: list[Target]) -> str:
         return "**FAILED**"
     if any(target.met is False for target in targets):
         return "**no**"
-    return "yes" if targets and all(target.met for target in targets) else "not measured"
+    if not targets:
+        return ""
+    return "yes" if all(target.met for target in targets) else "not measured"
 
 
 def number(value: float | None) -> str:

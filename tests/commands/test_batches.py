@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import ndimage
 
+from conftest import PROGRAM
 from folders import JOURNAL, files_in, read_json, same_files, save
 
 BLUR = "convolve in -o out/ --kernel gaussian:1"
@@ -103,6 +105,34 @@ def test_resume_takes_no_result_beside_the_inputs_for_an_input(gpuimg):
     assert "replace an input" in gpuimg("convert out -o out/ --resume", status=2).stderr
 
 
+def test_resume_spares_a_file_that_has_taken_a_results_name(gpuimg):
+    make_inputs(1)
+    command = "convolve in -o '{dir}/{stem}_blur.npy' --kernel box:3"
+    gpuimg(command)
+    assert statuses(gpuimg, f"{command} --resume") == ["skipped"]
+    np.save("in/00_blur.npy", np.arange(6.0).reshape(2, 3))
+    assert "replace an input" in gpuimg(f"{command} --resume", status=2).stderr
+    assert np.load("in/00_blur.npy").shape == (2, 3)
+
+
+def test_resume_takes_no_folder_of_results_for_a_stack(gpuimg):
+    for name in ("a/0", "a/1", "b/0", "b/1"):
+        save(f"in/{name}.npy", np.ones((4, 5), np.float32))
+    command = "convert in -r --stack -o '{dir}/{stem}.tif' --resume"
+    gpuimg(command)
+    assert statuses(gpuimg, command) == ["skipped"] * 2
+
+
+def test_a_closed_pipe_does_not_end_a_batch():
+    make_inputs(8)
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [PROGRAM, *BLUR.split(), "-v", "--backend", "cpu", "--report", "r.json"]
+    assert subprocess.run(command, stdout=writer, stderr=writer, timeout=120).returncode == 0
+    os.close(writer)
+    assert read_json("r.json")["totals"]["ok"] == 8
+
+
 @pytest.mark.parametrize("shards", [1, 3, 7, 30])
 def test_shards_cover_the_list_once_and_evenly(gpuimg, shards):
     sizes = np.random.default_rng(shards).integers(1, 600, 24)
@@ -127,6 +157,13 @@ def test_report_tells_when_shards_saw_different_lists(gpuimg):
     assert "different inputs" in gpuimg("report r", status=1).stdout
     gpuimg(f"{BLUR} --shard 0/2 --resume --report r/again.json")
     gpuimg("report r")
+
+
+def test_report_tells_when_shards_had_different_parameters(gpuimg):
+    make_inputs(4)
+    gpuimg(f"{BLUR} --shard 0/2 --report r/0.json")
+    gpuimg(f"{BLUR} --shard 1/2 --border wrap --report r/1.json")
+    assert "different parameters" in gpuimg("report r", status=1).stdout
 
 
 @pytest.mark.parametrize("option", ["--shard 4/4", "--shard 1", "--shard -1/2", "--device 0,x"])
@@ -157,6 +194,15 @@ def test_a_list_may_come_from_stdin_but_not_be_empty(gpuimg):
     gpuimg("convert --from-list - -o out", input="in/01.npy\n")
     assert list(files_in("out")) == ["01.npy"]
     assert "names no input" in gpuimg("convert --from-list - -o out", input="", status=2).stderr
+
+
+def test_a_list_may_repeat_itself_and_name_what_is_gone(gpuimg):
+    make_inputs(2)
+    Path("list.txt").write_bytes("in\nin/00.npy\n./in/01.npy\ngone/\n".encode("utf-16"))
+    with Path("list.txt").open() as names:
+        done = gpuimg("convert --from-list - -o out", stdin=names, status=1)
+    assert "gone/: there is no such folder" in done.stderr
+    assert sorted(files_in("out")) == ["00.npy", "01.npy"]
 
 
 def test_a_dry_run_lists_the_work_and_writes_nothing(gpuimg):

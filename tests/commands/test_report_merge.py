@@ -84,6 +84,12 @@ def test_the_limit_is_named(gpuimg, ms, keys, limit):
     assert f"Limited by {limit}" in gpuimg("report r.json").stdout
 
 
+def test_a_result_of_other_parameters_does_not_hide_what_was_left_undone(gpuimg):
+    save("r/0.json", [ok("a")], parameters={"kernel": "box:3"})
+    save("r/1.json", [skipped("a", "interrupted")], time=2000, parameters={"kernel": "box:5"})
+    assert "0 ok, 0 failed, 0 up to date, 1 left undone" in gpuimg("report r", status=1).stdout
+
+
 def test_failed_and_undone_inputs_are_listed(gpuimg):
     save("r.json", [failed("a"), skipped("b", "fail-fast")], stopped="fail-fast")
     text = gpuimg("report r.json", status=1).stdout

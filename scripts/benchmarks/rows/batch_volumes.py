@@ -105,7 +105,8 @@ def beyond_32_bits(harness: Harness, name: str, folder: Path) -> None:
     def expect_beyond(result: Result, checked: Array) -> None:
         result.targets.append(Target("cells checked beyond voxel 2³²", ">", 0, int(checked.sum())))
 
-    result = run("convolve", *BLUR, "--type", "u8")
+    # --repeat overlaps no slabs, so the kernels get all that fits on the GPU at once.
+    result = run("convolve", *BLUR, "--type", "u8", "--repeat", 1)
     sample = slice(None, None, 97)
     seam = [min(1024, shape[0] - 1), 0, 0]
     spots = np.vstack([centres[sample], seam, np.array(shape) - 1])
