@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import tifffile
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageDraw
 from scipy import ndimage
 
 SAMPLES = Path(__file__).resolve().parent.parent / "data" / "samples"
@@ -74,6 +75,57 @@ def with_stripes(picture: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return np.asarray(np.round(40 + 0.68 * picture.mean(axis=-1) + stripes), dtype=np.uint8)
 
 
+def confetti(size: int = 1200, count: int = 260) -> Image.Image:
+    """Overlapping shapes. Unlike in the Julia set no part repeats, so a feature has one partner."""
+    rng = np.random.default_rng(4)
+    picture = Image.new("RGB", (size, size), (30, 40, 60))
+    pen = ImageDraw.Draw(picture)
+    for radius in np.geomspace(150, 22, count):
+        x, y = rng.uniform(0, size, 2)
+        colour = rng.uniform(40, 230) + rng.uniform(-25, 25, 3)
+        sides, turn = int(rng.choice([3, 4, 5, 40])), rng.uniform(0, 360)
+        pen.regular_polygon((x, y, radius), sides, turn, fill=tuple(int(c) for c in colour))
+    return picture
+
+
+def view(scene: Image.Image, degrees: float, width: int) -> Image.Image:
+    """What a camera sees that is turned so far and takes in so many of the scene's pixels."""
+    middle, across, down = scene.width / 2, width / 2, width / 3
+    box = (middle - across, middle - down, middle + across, middle + down)
+    turned = scene.rotate(degrees, Image.Resampling.BICUBIC)
+    return turned.resize((360, 240), Image.Resampling.LANCZOS, box)
+
+
+def beads(shape: tuple[int, int] = (110, 160), count: int = 45) -> NDArray[np.uint8]:
+    """Points of light of uneven brightness, blurred and with shot noise."""
+    rng = np.random.default_rng(2)
+    light = np.zeros(shape)
+    light[tuple(rng.integers(4, np.subtract(shape, 4), (count, 2)).T)] = rng.uniform(1, 3, count)
+    photons = rng.poisson(8 + 900 * ndimage.gaussian_filter(light, 1.5))
+    return np.asarray(photons.clip(max=255), dtype=np.uint8)
+
+
+def head(shape: tuple[int, int, int] = (64, 76, 48)) -> NDArray[np.uint8]:
+    """Scalp, skull, folded grey and white matter and ventricles, lit by a coil on one side.
+
+    The axes are x, y, z, as nibabel takes them.
+    """
+    rng = np.random.default_rng(3)
+    fine = [2 * side for side in shape]  # Twice as fine, for mixed voxels at the tissues' borders.
+    x, y, z = np.meshgrid(*(np.linspace(-1.05, 1.05, side) for side in fine), indexing="ij")
+    radius = np.sqrt(x**2 + y**2 + z**2)
+    folds = ndimage.gaussian_filter(rng.standard_normal(fine), 3.5)
+    white = radius + 0.11 * folds / folds.std() < 0.62
+    ventricles = np.sqrt((np.abs(x) - 0.1 - y**2) ** 2 + (y / 4) ** 2 + (z / 3) ** 2) < 0.07
+    tissues = np.select(
+        [radius > 1, radius > 0.92, radius > 0.84, ventricles, white], [0, 110, 15, 30, 140], 90
+    )
+    anatomy = tissues.reshape(shape[0], 2, shape[1], 2, shape[2], 2).mean(axis=(1, 3, 5))
+    coil = 0.6 + np.exp(-((x - 0.9) ** 2 + (y - 0.6) ** 2 + z**2) / 1.8)[::2, ::2, ::2]
+    noise = rng.normal(0, 2, shape) * (anatomy > 0)  # Empty air keeps the file small.
+    return np.asarray(np.round(anatomy * coil + noise).clip(0, 255), dtype=np.uint8)
+
+
 def main() -> None:
     SAMPLES.mkdir(parents=True, exist_ok=True)
     Image.fromarray(julia_set()).save(SAMPLES / "julia.png", optimize=True)
@@ -86,6 +138,12 @@ def main() -> None:
         metadata=None,
     )
     np.save(SAMPLES / "zone-plate.npy", zone_plate())
+    view(confetti(), 0, 1100).save(SAMPLES / "view-a.jpg", quality=85)
+    view(confetti(), 20, 900).save(SAMPLES / "view-b.jpg", quality=85)
+    Image.fromarray(beads()).save(SAMPLES / "beads.png", optimize=True)
+    scan = nibabel.Nifti1Image(head(), np.diag([2.5, 2.5, 2.5, 1]))
+    scan.header.set_xyzt_units("mm")
+    scan.to_filename(SAMPLES / "head.nii.gz")
 
 
 if __name__ == "__main__":
