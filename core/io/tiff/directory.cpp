@@ -27,6 +27,23 @@ Index read_number(const TiffHandle& tiff, Index offset, Index bytes) {
   return static_cast<Index>(value);
 }
 
+struct Entry {
+  Index type;
+  Index field;  // Where the values, or their offset, lie in the file.
+};
+
+std::optional<Entry> find_entry(const TiffHandle& tiff, int tag) {
+  const Widths widths = widths_of(TIFFIsBigTIFF(tiff.get()) != 0);
+  const auto start = static_cast<Index>(tiff.directory());
+  const Index entries = read_number(tiff, start, widths.count);
+  for (Index i = 0; i < entries; ++i) {
+    const Index entry = start + widths.count + i * widths.entry;
+    if (read_number(tiff, entry, 2) != tag) continue;
+    return Entry{read_number(tiff, entry + 2, 2), entry + 4 + widths.word};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 // The convergents of the continued fraction, which find 40/13 for 1/0.325.
@@ -49,22 +66,18 @@ std::optional<Rational> nearest_rational(double value) {
 }
 
 std::optional<Rational> read_rational(const TiffHandle& tiff, int tag) {
-  const bool big = TIFFIsBigTIFF(tiff.get()) != 0;
-  const Widths widths = widths_of(big);
-  const auto start = static_cast<Index>(tiff.directory());
-  const Index entries = read_number(tiff, start, widths.count);
-  for (Index i = 0; i < entries; ++i) {
-    const Index entry = start + widths.count + i * widths.entry;
-    if (read_number(tiff, entry, 2) != tag) continue;
-    if (read_number(tiff, entry + 2, 2) != TIFF_RATIONAL) {
-      return nearest_rational(tiff.find<float>(tag).value_or(0));
-    }
-    const Index field = entry + 4 + widths.word;
-    const Index place = big ? field : read_number(tiff, field, widths.word);
-    const Rational value{read_number(tiff, place, 4), read_number(tiff, place + 4, 4)};
-    if (value.numerator > 0 && value.denominator > 0) return value;
-  }
-  return std::nullopt;
+  const auto entry = find_entry(tiff, tag);
+  if (!entry) return std::nullopt;
+  if (entry->type != TIFF_RATIONAL) return nearest_rational(tiff.find<float>(tag).value_or(0));
+  const Index place = TIFFIsBigTIFF(tiff.get()) ? entry->field : read_number(tiff, entry->field, 4);
+  const Rational value{read_number(tiff, place, 4), read_number(tiff, place + 4, 4)};
+  return value.numerator > 0 && value.denominator > 0 ? std::optional(value) : std::nullopt;
+}
+
+std::optional<Index> read_short(const TiffHandle& tiff, int tag) {
+  const auto entry = find_entry(tiff, tag);
+  if (!entry || entry->type != TIFF_SHORT) return std::nullopt;
+  return read_number(tiff, entry->field, 2);
 }
 
 void require_whole_directory(const TiffHandle& tiff) {

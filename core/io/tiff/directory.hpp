@@ -22,6 +22,9 @@ std::optional<Rational> nearest_rational(double value);
 
 // A positive fraction of the page that `tiff` is on. libtiff would round it to a float.
 std::optional<Rational> read_rational(const TiffHandle& tiff, int tag);
+// Also of a tag that libtiff drops, since its codec has no use for it.
+std::optional<Index> read_short(const TiffHandle& tiff, int tag);
+
 // libtiff takes a directory whose link to the next is cut off for the last one.
 void require_whole_directory(const TiffHandle& tiff);
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <utility>
@@ -14,6 +15,25 @@ namespace gpuimg {
 namespace {
 
 constexpr int handled = 1;  // Keeps libtiff from calling its global handlers, which print.
+
+std::string message_of(const char* format, va_list values) {
+  std::array<char, 256> text{};
+  std::vsnprintf(text.data(), text.size(), format, values);
+  return excerpt(text.data());
+}
+
+// Most warnings are about private tags. But the JPEG and fax codecs only warn of lost pixels.
+bool tells_of_a_gap(std::string_view warning, Extent needed) {
+  const std::string text = to_lower(warning);
+  if (text.starts_with("improper jpeg strip/tile size")) {  // Some writers cut tiles at the edge.
+    const auto size = words_of(std::string_view(text).substr(text.rfind(' ')), " x");
+    return parse_number<Index>(size.front()) < needed.x ||
+           parse_number<Index>(size.back()) < needed.y;
+  }
+  return std::ranges::any_of(
+      std::array{"premature e", "bad huffman code", "instead of rst", "line length mismatch"},
+      [&](const char* words) { return text.find(words) != std::string::npos; });
+}
 
 }  // namespace
 
@@ -61,31 +81,30 @@ toff_t TiffHandle::on_seek(void* self, toff_t offset, int whence) {
 }
 
 void TiffHandle::check(bool succeeded) const {
-  if (succeeded && !data_missing_) return;
+  if (succeeded) return;
   throw damaged_file(fmt::format("the TIFF is damaged or truncated{}",
                                  message_.empty() ? "" : " (" + message_ + ")"));
 }
 
-void TiffHandle::expect_whole_data() {
+void TiffHandle::decode(std::uint32_t block, Extent needed, std::byte* out, Index bytes) {
+  needed_ = needed;
   data_missing_ = false;
   message_.clear();
+  const auto read = TIFFIsTiled(tiff_) ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
+  check(read(tiff_, block, out, bytes) == bytes && !data_missing_);
 }
 
 int TiffHandle::on_error(TIFF*, void* self, const char*, const char* format, va_list values) {
   auto& handle = *static_cast<TiffHandle*>(self);
-  std::array<char, 256> text{};
-  std::vsnprintf(text.data(), text.size(), format, values);
-  handle.message_ = excerpt(text.data());
+  handle.message_ = message_of(format, values);
+  handle.data_missing_ = true;
   return handled;
 }
 
-// Most warnings are about private tags. But libjpeg only warns when it fills a gap with grey.
-int TiffHandle::on_warning(TIFF* tiff, void* self, const char* source, const char* format,
-                           va_list values) {
-  if (!source || std::string_view(source) != "JPEGLib") return handled;
-  on_error(tiff, self, source, format, values);
+int TiffHandle::on_warning(TIFF*, void* self, const char*, const char* format, va_list values) {
   auto& handle = *static_cast<TiffHandle*>(self);
-  if (to_lower(handle.message_).find("premature end") != std::string::npos) {
+  if (std::string message = message_of(format, values); tells_of_a_gap(message, handle.needed_)) {
+    handle.message_ = std::move(message);
     handle.data_missing_ = true;
   }
   return handled;

@@ -27,8 +27,9 @@ class TiffHandle {
 
   // Throws Error, with libtiff's reason, if a call did not succeed.
   void check(bool succeeded) const;
-  // Call before decoding, so that check() also fails for data that a codec patched up.
-  void expect_whole_data();
+  // A strip or tile, of which the image uses `needed` pixels. Fails too where a codec makes up
+  // values, or leaves some out, and calls that success.
+  void decode(std::uint32_t block, Extent needed, std::byte* out, Index bytes);
 
   // `Value` must be the very type that libtiff uses for the tag.
   template <class Value>
@@ -51,7 +52,8 @@ class TiffHandle {
   std::shared_ptr<InputFile> file_;
   toff_t position_ = 0;
   TIFF* tiff_ = nullptr;
-  bool data_missing_ = false;
+  Extent needed_;
+  bool data_missing_ = false;  // Since the start of the last decode().
   std::string message_;
 };
 

@@ -8,6 +8,7 @@
 #include "core/error.hpp"
 #include "core/io/bit_depth.hpp"
 #include "core/io/limits.hpp"
+#include "core/io/tiff/directory.hpp"
 #include "core/io/tiff/tags.hpp"
 
 namespace gpuimg {
@@ -26,6 +27,11 @@ void check_decodable(const TiffHandle& tiff, const PageFormat& format) {
   if (!TIFFIsCODECConfigured(compression(tiff))) {
     throw Error(fmt::format("libtiff lacks the compression {}; save the file with LZW or Deflate",
                             compression(tiff)));
+  }
+  // libtiff would give the differences for the values.
+  if ((compression(tiff) == COMPRESSION_PACKBITS || compression(tiff) == COMPRESSION_LERC) &&
+      read_short(tiff, TIFFTAG_PREDICTOR) > PREDICTOR_NONE) {
+    throw Error("libtiff has no predictor for this compression; save the file with LZW or Deflate");
   }
   if (format.photometric == PHOTOMETRIC_LOGL || format.photometric == PHOTOMETRIC_LOGLUV) {
     throw unsupported("LogLuv values");

@@ -48,6 +48,7 @@ PageDecoder::PageDecoder(TiffHandle& tiff, bool apply_palette)
     block_width_ = format_.width;
     block_height_ = std::min<Index>(
         tiff.find<std::uint32_t>(TIFFTAG_ROWSPERSTRIP).value_or(UINT32_MAX), format_.height);
+    fast_inflater_ = tiff.find<int>(TIFFTAG_DEFLATE_SUBCODEC);
   }
   check_limits({.extent = {block_width_, block_height_}, .channels = format_.samples});
   if (format_.photometric == PHOTOMETRIC_RGB &&
@@ -126,26 +127,31 @@ void PageDecoder::decode_band(Index band, const Pixels& out) {
   const Index stored_row = format_.stored_row_bytes(block_width_);
   const Index stored = stored_row * (tiled_ ? block_height_ : rows.size());
   const Index pixel_bytes = out.step() * size_of(out.type);
+  choose_inflater(rows.size());
   for (Index plane = 0; plane < format_.samples / format_.step(); ++plane) {
     if (!tiled_ && !needs_conversion_) {
-      decode_block(block_at(0, rows.begin, plane), out.row(plane, 0, 0), stored);
+      tiff_.decode(block_at(0, rows.begin, plane), {format_.width, rows.size()},
+                   out.row(plane, 0, 0), stored);
       continue;
     }
     if (!block_) block_ = allocate_host(stored_row * block_height_);
     for (Index x = 0; x < format_.width; x += block_width_) {
-      decode_block(block_at(x, rows.begin, plane), block_.get(), stored);
+      const Index width = std::min(block_width_, format_.width - x);
+      tiff_.decode(block_at(x, rows.begin, plane), {width, rows.size()}, block_.get(), stored);
       for (Index y = 0; y < rows.size(); ++y) {
-        convert_row(block_.get() + y * stored_row, std::min(block_width_, format_.width - x),
-                    out.row(plane, 0, y) + x * pixel_bytes);
+        convert_row(block_.get() + y * stored_row, width, out.row(plane, 0, y) + x * pixel_bytes);
       }
     }
   }
 }
 
-void PageDecoder::decode_block(std::uint32_t block, std::byte* out, Index bytes) {
-  tiff_.expect_whole_data();
-  const auto decode = tiled_ ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
-  tiff_.check(decode(tiff_.get(), block, out, bytes) == bytes);
+// A last strip may be padded to full height. libdeflate then leaves out the last run before the
+// image's end, which libtiff ignores; the slower zlib stops at the very byte.
+void PageDecoder::choose_inflater(Index rows) {
+  if (!fast_inflater_) return;
+  const Index full = tiff_.find<std::uint32_t>(TIFFTAG_ROWSPERSTRIP).value_or(UINT32_MAX);
+  const bool may_be_padded = rows < full && full != UINT32_MAX;
+  tiff_.set(TIFFTAG_DEFLATE_SUBCODEC, may_be_padded ? DEFLATE_SUBCODEC_ZLIB : *fast_inflater_);
 }
 
 void PageDecoder::convert_row(const std::byte* stored, Index pixels, std::byte* out) const {

@@ -24,7 +24,7 @@ class PageDecoder {
   std::uint32_t block_at(Index x, Index y, Index plane) const;
   void read_uncompressed(Range rows, const Pixels& out);
   void decode_band(Index band, const Pixels& out);
-  void decode_block(std::uint32_t block, std::byte* out, Index bytes);
+  void choose_inflater(Index rows);
   void convert_row(const std::byte* stored, Index pixels, std::byte* out) const;
 
   TiffHandle& tiff_;
@@ -34,6 +34,7 @@ class PageDecoder {
   bool needs_conversion_;
   bool plain_;
   Index block_width_, block_height_;
+  std::optional<int> fast_inflater_;  // libtiff's own choice, for deflated strips.
   HostMemory block_;
 };
 
