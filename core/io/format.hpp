@@ -35,12 +35,14 @@ struct Capacity {
   Index planes = 1;
   Index frames = 1;
   Index side = max_axis_voxels;
+  Index least_side = 1;
 };
 
 // What a format's writer stores beside the values. The loss of anything else gets a warning.
 struct Keeps {
   bool spacing = false, origin = false, directions = false, world = false, frame_time = false;
   bool colour_profile = false, orientation = false, min_is_white = false, channel_names = false;
+  bool value_calibration = false;
 };
 
 using RelatedFiles = std::vector<std::filesystem::path> (*)(const std::filesystem::path&);

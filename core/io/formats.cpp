@@ -28,11 +28,12 @@ std::vector<Format> make_table() {
                    .colour_profile = true,
                    .orientation = true,
                    .min_is_white = true,
-                   .channel_names = true};
+                   .channel_names = true,
+                   .value_calibration = true};
   const Keeps exif{.colour_profile = true, .orientation = true};
   // clang-format off
   return {
-    // name, extensions, open, create, {types, channels, planes, frames, side}, keeps, related files
+    // name, extensions, open, create, {types, channels, planes, frames, sides}, keeps, related files
     {"raw", {".vol", ".raw"}, open_vol, create_vol, {all_types, {}, any, any}, named,
      vol_also_written, vol_partners},
     {"NumPy", {".npy"}, open_npy, create_npy, {all_types, {}, any, any}},
@@ -62,7 +63,9 @@ std::vector<Format> make_table() {
     {"Targa", {".tga"}, open_picture, create_picture, {{u8}, {1, 2, 3, 4}, 1, 1, 65'535}},
     // No alpha: OpenImageIO 2 divides WebP's colours by it, whatever it is told.
     {"WebP", {".webp"}, open_picture, create_picture, {{u8}, {3}, 1, 1, 16'383}},
-    {"JPEG 2000", {".jp2", ".j2k"}, open_picture, create_picture, {{u8, u16}, {1, 3, 4}}},
+    // OpenJPEG halves a picture five times. OpenImageIO misses its refusal, and leaves a stub.
+    {"JPEG 2000", {".jp2", ".j2k"}, open_picture, create_picture,
+     {{u8, u16}, {1, 3, 4}, 1, 1, any, 32}},
     {"GIF", {".gif"}, open_picture},
     {"HEIF", {".heic", ".heif", ".avif"}, open_picture},
     {"Photoshop", {".psd", ".psb"}, open_picture},

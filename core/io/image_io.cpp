@@ -69,6 +69,9 @@ void check_capacity(const Format& format, const ImageInfo& info) {
   if (std::max(info.extent.x, info.extent.y) > holds.side) {
     refuse(fmt::format("more than {} pixels a side", holds.side), "write .tif");
   }
+  if (std::min(info.extent.x, info.extent.y) < holds.least_side) {
+    refuse(fmt::format("fewer than {} pixels a side", holds.least_side), "write .png or .tif");
+  }
   if (!holds.channels.empty() && std::ranges::count(holds.channels, info.channels) == 0) {
     if (info.channels == 1) refuse("a grey picture", "write .png or .tif");
     refuse(fmt::format("{} channels", info.channels), "write .tif, or pick one with --channel");
@@ -80,8 +83,7 @@ void check_capacity(const Format& format, const ImageInfo& info) {
   }
 }
 
-void warn_of_losses(const Format& format, const fs::path& path, const ImageInfo& info,
-                    const Warn& warn) {
+void warn_of_losses(const Format& format, const ImageInfo& info, const Warn& warn) {
   const Keeps& keeps = format.keeps;
   const Geometry& geometry = info.geometry;
   const std::string_view orientation = metadata_of(info, metadata_key::orientation);
@@ -101,9 +103,7 @@ void warn_of_losses(const Format& format, const fs::path& path, const ImageInfo&
   if (!keeps.min_is_white && info.metadata.contains(metadata_key::min_is_white)) {
     lost.emplace_back("flag that shows 0 as white");
   }
-  const bool is_imagej = format.name == "TIFF" && size_of(info.type) <= 2 &&
-                         is_unsigned(info.type) && !image_extension(path).starts_with(".ome");
-  if (!is_imagej && info.metadata.contains(metadata_key::imagej_calibration)) {
+  if (!keeps.value_calibration && info.metadata.contains(metadata_key::imagej_calibration)) {
     lost.emplace_back("value calibration of ImageJ");
   }
   if (const auto left = metadata_of(info, metadata_key::left_behind); !left.empty()) {
@@ -167,7 +167,7 @@ std::unique_ptr<Writer> create_writer(const fs::path& path, const ImageInfo& inf
   const Format& format = writable_format(path);
   check_limits(info);
   check_capacity(format, info);
-  warn_of_losses(format, path, info, warn);
+  warn_of_losses(format, info, warn);
   return format.create({format, path, info, options, files, warn});
 }
 

@@ -117,6 +117,19 @@ RawLayout layout_at(Index offset, const ImageInfo& info) {
   return layout;
 }
 
+// One blank ends the header. A value may look like another, so \r\n counts only if the size proves
+// it.
+Index find_values(const ReadRequest& request, Index header_end, Index bytes) {
+  InputFile& file = *request.file;
+  file.require(header_end, bytes);
+  const Index spare = file.size() - header_end - bytes;
+  if (spare == 1 && file.read_text(header_end - 1, 2) == "\r\n") return header_end + 1;
+  if (spare > 2 && file.read_text(header_end + bytes, 2) == file.read_text(0, 2)) {
+    request.warn("it holds several images; reading the first");
+  }
+  return header_end;
+}
+
 }  // namespace
 
 std::unique_ptr<Reader> open_pnm(const ReadRequest& request) {
@@ -153,8 +166,7 @@ std::unique_ptr<Reader> open_pnm(const ReadRequest& request) {
                                           : decode_text(scanner, info, is_one_of("1")),
                            info, layout_at(0, info));
   }
-  request.file->require(scanner.position(), stored_bytes(info));
-  RawLayout layout = layout_at(scanner.position(), info);
+  RawLayout layout = layout_at(find_values(request, scanner.position(), stored_bytes(info)), info);
   layout.big_endian = big_endian;
   return make_raw_reader(request.file, info, layout);
 }

@@ -27,13 +27,23 @@ int stretched_bits(const OIIO::ImageInput& input, InputFile& file) {
   const std::string_view format = input.format_name();
   const int type_bits = 8 * static_cast<int>(spec.format.size());
   int bits = type_bits;
-  if (format == "png" && spec.nchannels == 1) {
+  if (format == "png" && spec.nchannels <= 2) {
     constexpr Index bit_depth_offset = 24;
     bits = static_cast<unsigned char>(file.read_text(bit_depth_offset, 1).front());
   } else if (format == "jpeg2000" || format == "dpx") {
     bits = spec.get_int_attribute("oiio:BitsPerSample", type_bits);
   }
   return type_bits <= 16 && bits > 0 && bits < type_bits ? type_bits - bits : 0;
+}
+
+// OpenImageIO gives such values as unsigned ones, and does not say so.
+void refuse_signed_jpeg2000(InputFile& file) {
+  constexpr std::size_t depth_offset = 42;  // Of the first component, from the codestream's start.
+  const std::string start = file.read_text(0, std::min<Index>(file.size(), 1 << 20));
+  const std::size_t at = start.find("\xFF\x4F\xFF\x51");
+  if (at != start.npos && at + depth_offset < start.size() && (start[at + depth_offset] & 0x80)) {
+    throw Error("JPEG 2000 with signed values is not read; export it as TIFF");
+  }
 }
 
 template <class Value>
@@ -48,8 +58,14 @@ class PictureReader final : public Reader {
       : path_(request.path), format_name_(request.format.name), plugin_(plugin_for(request)) {
     if (plugin_ == "png" && request.file->read_text(0, 1) == "\x89")
       require_whole_png(*request.file);
+    if (plugin_ == "jp2") refuse_signed_jpeg2000(*request.file);
     open();
     info_ = info_from_spec(input_->spec());
+    // OpenImageIO would scale an EXR's labels to 0 to 1, to match its other channels.
+    if (is_float(info_.type) &&
+        std::ranges::count(input_->spec().channelformats, OIIO::TypeUInt) > 0) {
+      throw Error("it mixes integer and float channels; save the two kinds as separate files");
+    }
     // The Targa plug-in does not label the second channel.
     if (plugin_ == "tga" && info_.channels == 2) {
       info_.colour = ColourModel::grey_alpha;

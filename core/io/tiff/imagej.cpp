@@ -105,7 +105,10 @@ void read_axes(const Fields& fields, const TiffHandle& tiff, TiffStack& stack, c
     warn(fmt::format("left out {} page(s) beyond the {} that the ImageJ description counts",
                      pages - planes, planes));
   }
-  stack.arrange({{Axis::channel, channels}, {Axis::z, slices}, {Axis::frame, frames}});
+  // Micro-Manager names the order, the fastest axis first.
+  std::string order = to_lower(fields.text("order"));
+  if (!std::ranges::is_permutation(order, std::string_view("czt"))) order = "czt";
+  stack.arrange(page_axes(order, channels, slices, frames));
 }
 
 std::optional<double> pixel_size(const Fields& fields, const TiffHandle& tiff, int tag) {
@@ -183,6 +186,10 @@ bool imagej_holds(const ImageInfo& info) {
   return info.type == u8 || info.type == u16 || info.type == i16 || info.type == f32;
 }
 
+std::string_view imagej_calibration(const ImageInfo& info) {
+  return is_unsigned(info.type) ? metadata_of(info, metadata_key::imagej_calibration) : "";
+}
+
 std::string imagej_description(const ImageInfo& info) {
   const Geometry& geometry = info.geometry;
   const Index channels = info.colour == ColourModel::none ? info.channels : 1;
@@ -196,7 +203,7 @@ std::string imagej_description(const ImageInfo& info) {
   if (info.frames > 1) add("frames", info.frames);
   if (channels > 1 || info.frames > 1) add("hyperstack", "true");
   if (channels > 1) add("mode", "grayscale");
-  if (is_unsigned(info.type)) text += metadata_of(info, metadata_key::imagej_calibration);
+  text += imagej_calibration(info);
   if (is_calibrated(geometry)) {
     add("unit", geometry.unit.empty()   ? "pixel"
                 : geometry.unit == "um" ? "micron"

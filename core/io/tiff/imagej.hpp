@@ -12,6 +12,8 @@ void apply_imagej(const TiffHandle& tiff, TiffStack& stack, const Warn& warn);
 
 // Whether the form has this type, colour model and spacing.
 bool imagej_holds(const ImageInfo& info);
+// The lines of a value calibration, if the image has one that fits its type.
+std::string_view imagej_calibration(const ImageInfo& info);
 std::string imagej_description(const ImageInfo& info);
 // ImageJ takes x and y spacing from the resolution, so this replaces one meant for printing.
 void set_imagej_resolution(Directory& page, const ImageInfo& info);

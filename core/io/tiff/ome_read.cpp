@@ -156,13 +156,8 @@ class PlaneCollector {
     // Some writers count RGB as one channel.
     channel_pages_ =
         image_.channels % format.samples == 0 ? image_.channels / format.samples : image_.channels;
-    std::vector<PageAxis> axes;
-    for (const char letter : image_.order.substr(2)) {
-      axes.push_back(letter == 'Z'   ? PageAxis{Axis::z, image_.extent.z}
-                     : letter == 'T' ? PageAxis{Axis::frame, image_.frames}
-                                     : PageAxis{Axis::channel, channel_pages_});
-    }
-    stack_.arrange(axes);
+    stack_.arrange(page_axes(to_lower(image_.order.substr(2)), channel_pages_, image_.extent.z,
+                             image_.frames));
     const Index planes = channel_pages_ * image_.extent.z * image_.frames;
     if (planes > max_pages) throw too_many_pages();
     stack_.pages.resize(planes);

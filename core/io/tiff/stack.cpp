@@ -59,6 +59,17 @@ void require_series(const ReadOptions& options, Index count) {
                   number, count, count - 1));
 }
 
+std::vector<PageAxis> page_axes(std::string_view order, Index channels, Index slices,
+                                Index frames) {
+  std::vector<PageAxis> axes;
+  for (const char letter : order) {
+    axes.push_back(letter == 'z'   ? PageAxis{Axis::z, slices}
+                   : letter == 't' ? PageAxis{Axis::frame, frames}
+                                   : PageAxis{Axis::channel, channels});
+  }
+  return axes;
+}
+
 void TiffStack::take_picture(const TiffHandle& tiff) {
   format = page_format(tiff);
   info = page_info(tiff);

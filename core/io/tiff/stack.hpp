@@ -31,6 +31,9 @@ struct PageAxis {
   Index size;
 };
 
+// From the letters c, z and t, in any order.
+std::vector<PageAxis> page_axes(std::string_view order, Index channels, Index slices, Index frames);
+
 // How pages make up an image.
 struct TiffStack {
   ImageInfo info;

@@ -70,7 +70,8 @@ WritePlan plan_tiff(const WriteRequest& request) {
   const std::string extension = image_extension(request.path);
   const bool big =
       extension.ends_with(".btf") || extension == ".tf8" || needs_bigtiff(request, grid);
-  const bool plain = grid.pages == 1 && !geometry.has_spacing() && !geometry.is_moved();
+  const bool plain = grid.pages == 1 && !geometry.has_spacing() && !geometry.is_moved() &&
+                     imagej_calibration(info).empty();
   const bool ome = extension.starts_with(".ome.") || (!plain && (big || !imagej_holds(info)));
   if (extension.starts_with(".ome.") && !ome_holds(info.type)) {
     request.warn(
@@ -96,6 +97,10 @@ WritePlan plan_tiff(const WriteRequest& request) {
   }
   if (!ome && grid.channel_pages > 1 && !info.channel_names.empty()) {
     lost.emplace_back("the channel names (.ome.tif does)");
+  }
+  if (info.metadata.contains(metadata_key::imagej_calibration) &&
+      (ome || imagej_calibration(info).empty())) {
+    lost.emplace_back("the value calibration of ImageJ");
   }
   if (!lost.empty())
     request.warn(fmt::format("this form of TIFF does not keep {}", fmt::join(lost, " or ")));

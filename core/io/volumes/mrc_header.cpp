@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numbers>
+#include <numeric>
 
 #include "core/io/file.hpp"
 #include "core/io/limits.hpp"
@@ -70,6 +72,18 @@ bool is_stack(const MrcHeader& header) {
   return header.space_group > stack_groups && header.space_group <= stack_groups + 230;
 }
 
+// The cell's axes, which slant in most crystals: the first along x, the second in the xy plane.
+Directions cell_axes(const MrcHeader& header) {
+  const auto cosine = [&](int i) {  // Exactly 0 for a right angle.
+    return std::sin((90.0 - header.cell_angles.at(i)) * std::numbers::pi / 180);
+  };
+  const double sin_gamma = std::sqrt(1 - cosine(2) * cosine(2));
+  const double y = (cosine(0) - cosine(1) * cosine(2)) / sin_gamma;
+  const double z = std::sqrt(1 - cosine(1) * cosine(1) - y * y);
+  if (!(z > 1e-3)) return unturned;  // Microscopes leave the angles at 0.
+  return {{{1, 0, 0}, {cosine(2), sin_gamma, 0}, {cosine(1), y, z}}};
+}
+
 Geometry geometry_of(const MrcHeader& header) {
   Geometry geometry;
   Directions directions{};
@@ -78,8 +92,9 @@ Geometry geometry_of(const MrcHeader& header) {
     const int along = header.axes.at(axis) - 1, sampling = header.sampling.at(along);
     const double step = sampling > 0 ? static_cast<double>(header.cell.at(along)) / sampling : 0;
     if (std::isnormal(step) && step > 0) geometry.spacing.at(axis) = step;
-    directions.at(axis).at(along) = 1;
-    start.at(along) = header.start.at(axis) * geometry.spacing.at(axis).value_or(1);
+    directions.at(axis) = cell_axes(header).at(along);
+    const double distance = header.start.at(axis) * geometry.spacing.at(axis).value_or(1);
+    for (int i = 0; i < 3; ++i) start.at(i) += distance * directions.at(axis).at(i);
     if (std::isfinite(header.origin.at(axis))) origin.at(axis) = header.origin.at(axis);
   }
   if (directions != unturned) geometry.directions = directions;
@@ -100,11 +115,13 @@ void set_geometry(MrcHeader& header, const ImageInfo& info, const Warn& warn) {
     warn("the spacing has no known unit, and MRC takes it for angstrom; write .nrrd to keep it");
   }
   const Directions directions = geometry.directions.value_or(unturned);
+  const Directions cell = cell_axes(header);
   for (int axis = 0; axis < 3; ++axis) {
-    const Vector3& direction = directions.at(axis);
-    const auto* const along =
-        std::ranges::find_if(direction, [](double x) { return x > 1 - 1e-9; });
-    header.axes.at(axis) = static_cast<std::int32_t>(along - direction.begin()) + 1;
+    const auto* const along = std::ranges::find_if(cell, [&](const Vector3& edge) {
+      return std::inner_product(edge.begin(), edge.end(), directions.at(axis).begin(), 0.0) >
+             1 - 1e-9;
+    });
+    header.axes.at(axis) = static_cast<std::int32_t>(along - cell.begin()) + 1;
   }
   if (!is_permutation(header.axes)) {
     warn(
@@ -151,6 +168,7 @@ MrcContent read_mrc_header(ByteSource& source) {
   MrcContent content{.big_endian = is_big_endian(header)};
   header = in_byte_order(header, content.big_endian);
   if (header.axes == std::array{0, 0, 0}) header.axes = MrcHeader{}.axes;
+  if (header.axes[1] == -2) header.axes[1] = 2;  // IMOD's hint to show the first row on top.
   if (!is_permutation(header.axes))
     throw damaged_file("mapc, mapr and maps are no order of 1, 2 and 3");
   if (header.extended_bytes < 0) throw damaged_file("the extended header has a negative size");
