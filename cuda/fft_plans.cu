@@ -66,9 +66,11 @@ const FftPlans::Plan& FftPlans::find_or_make(const FftShape& shape, cufftType ty
   try {
     check(GPUIMG_CUFFT(cufftSetAutoAllocation)(plan.handle, 0));
     long long in = shape.in_pitch, out = shape.out_pitch;
-    check(GPUIMG_CUFFT(cufftMakePlanMany64)(
+    const cufftResult status = GPUIMG_CUFFT(cufftMakePlanMany64)(
         plan.handle, static_cast<int>(lengths.size()), lengths.data(), in > 0 ? &in : nullptr, 1,
-        in, out > 0 ? &out : nullptr, 1, out, type, shape.batch, &plan.work_bytes));
+        in, out > 0 ? &out : nullptr, 1, out, type, shape.batch, &plan.work_bytes);
+    // A plan loads kernels and tables, and calls a lack of room for them an internal error.
+    check(status == CUFFT_INTERNAL_ERROR ? CUFFT_ALLOC_FAILED : status);
     check(GPUIMG_CUFFT(cufftSetStream)(plan.handle, device_.stream()));
   } catch (const Error&) {
     GPUIMG_CUFFT(cufftDestroy)(plan.handle);
