@@ -4,7 +4,10 @@ add_executable(gpuimg_tests
   convert_value_test.cpp
   convolve_test.cpp
   fft_filter_test.cpp
-  io_test.cpp
+  io_arrays_test.cpp
+  io_errors_test.cpp
+  io_round_trip_test.cpp
+  io_tiff_test.cpp
   ivote3_test.cpp
   jpeg_test.cpp
   kernel_text_test.cpp
