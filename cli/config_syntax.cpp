@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/io/csv.hpp"
+#include "core/io/text_file.hpp"
 #include "core/text.hpp"
 
 namespace gpuimg {

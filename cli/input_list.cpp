@@ -7,7 +7,7 @@
 #include <iostream>
 
 #include "core/error.hpp"
-#include "core/io/csv.hpp"
+#include "core/io/text_file.hpp"
 #include "core/plain_text.hpp"
 
 namespace gpuimg {

@@ -18,9 +18,10 @@ set_target_properties(gpuimg_pictures PROPERTIES OUTPUT_NAME gpuimg-pictures)
 target_link_libraries(gpuimg_pictures PRIVATE gpuimg_io_base PkgConfig::OpenImageIO ZLIB::ZLIB)
 
 add_library(gpuimg_io STATIC
-  formats.cpp image_io.cpp npy.cpp npy_header.cpp pictures.cpp pnm.cpp raw_array.cpp
+  capacity.cpp formats.cpp image_io.cpp npy.cpp npy_header.cpp pictures.cpp pnm.cpp raw_array.cpp
   deflate.cpp inflate.cpp scratch_file.cpp slices_read.cpp slices_write.cpp
-  bias_model_file.cpp csv.cpp point_columns.cpp point_table.cpp point_table_read.cpp)
+  bias_model_file.cpp csv.cpp point_columns.cpp point_table.cpp point_table_read.cpp
+  text_file.cpp)
 add_subdirectory(features)
 add_subdirectory(jpeg)
 add_subdirectory(nifti)

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "core/image/host_memory.hpp"
+#include "core/io/integer_bytes.hpp"
 #include "core/io/scratch_file.hpp"
 #include "core/parallel.hpp"
 
@@ -125,12 +126,9 @@ class DeflatingSink final : public ByteSink {
   void append(std::initializer_list<std::uint8_t> bytes) {
     append(reinterpret_cast<const std::byte*>(bytes.begin()), std::ssize(bytes));
   }
-  // gzip puts the low byte first, zlib the high one.
   void append_word(std::uint32_t word) {
-    const auto byte = [&](int i) {
-      return static_cast<std::uint8_t>(word >> 8 * (gzip_ ? i : 3 - i));
-    };
-    append({byte(0), byte(1), byte(2), byte(3)});
+    const std::string bytes = to_bytes(word, 4, gzip_ ? std::endian::little : std::endian::big);
+    append(reinterpret_cast<const std::byte*>(bytes.data()), std::ssize(bytes));
   }
 
   std::unique_ptr<ByteSink> file_;

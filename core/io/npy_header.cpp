@@ -7,6 +7,7 @@
 
 #include "core/io/file.hpp"
 #include "core/io/header_text.hpp"
+#include "core/io/integer_bytes.hpp"
 #include "core/io/limits.hpp"
 
 namespace gpuimg {
@@ -74,12 +75,8 @@ Range find_dictionary(ByteSource& source, Index size) {
     throw Error(fmt::format("the .npy version {} is unknown; save it as version 1 to 3", version));
   }
   const Index length_bytes = version == 1 ? 2 : 4;
-  Index length = 0;
-  int shift = 0;
-  for (const char byte : source.read_text(length_offset, length_bytes)) {
-    length |= Index{static_cast<unsigned char>(byte)} << shift;
-    shift += 8;
-  }
+  const auto length = static_cast<Index>(
+      from_bytes(source.read_text(length_offset, length_bytes), std::endian::little));
   if (length > max_header_bytes) throw damaged_file("the header is over the limit of 64 MiB");
   return {length_offset + length_bytes, length_offset + length_bytes + length};
 }
@@ -106,8 +103,7 @@ std::string format_npy_header(PixelType type, const std::vector<Index>& shape) {
   constexpr Index preamble = length_offset + 2;
   const Index length = round_up(preamble + std::ssize(dictionary) + 1, 64) - preamble;
   dictionary.resize(length - 1, ' ');
-  return std::string(magic) +
-         std::string{1, 0, static_cast<char>(length & 0xFF), static_cast<char>(length >> 8)} +
+  return std::string(magic) + std::string{1, 0} + to_bytes(length, 2, std::endian::little) +
          dictionary + '\n';
 }
 

@@ -3,9 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/io/header_text.hpp"
+#include "core/io/integer_bytes.hpp"
+#include "core/io/memory_source.hpp"
 #include "core/io/metadata_keys.hpp"
 #include "core/io/raw_array.hpp"
 
@@ -69,37 +70,28 @@ class Scanner {
   Index buffer_start_ = 0, position_ = 0;
 };
 
-// The values of a text or one-bit file, as a binary PGM or PPM would store them.
-struct DecodedValues final : ByteSource {
-  std::vector<std::uint8_t> bytes;
-
-  void read(Index offset, std::byte* out, Index count) override {
-    std::memcpy(out, bytes.data() + offset, count);
-  }
-};
-
-// These grow with what is really in the file, so a header that lies costs no memory.
-std::shared_ptr<ByteSource> decode_text(Scanner& scanner, const ImageInfo& info, bool one_bit) {
-  auto values = std::make_shared<DecodedValues>();
+// These give the values as a binary PGM or PPM would store them. They grow with what is really in
+// the file, so a header that lies costs no memory.
+std::string decode_text(Scanner& scanner, const ImageInfo& info, bool one_bit) {
+  std::string values;
   const bool wide = info.type == PixelType::u16;
   for (Index i = 0; i < info.extent.voxels() * info.channels; ++i) {
     const int value = one_bit ? scanner.first_letter() - '0' : scanner.number<std::uint16_t>();
     if (value < 0 || value > (one_bit ? 1 : wide ? 65535 : 255)) {
       throw damaged_file("a value is outside the range that the header gives");
     }
-    if (wide) values->bytes.push_back(value >> 8);
-    values->bytes.push_back(value & 0xFF);
+    values += to_big_endian(value, wide ? 2 : 1);
   }
   return values;
 }
 
-std::shared_ptr<ByteSource> decode_bits(Scanner& scanner, Extent extent) {
-  auto values = std::make_shared<DecodedValues>();
+std::string decode_bits(Scanner& scanner, Extent extent) {
+  std::string values;
   for (Index y = 0; y < extent.y; ++y) {
     unsigned eight = 0;
     for (Index x = 0; x < extent.x; ++x) {
       if (x % 8 == 0) eight = static_cast<unsigned char>(scanner.next());
-      values->bytes.push_back((eight >> (7 - x % 8)) & 1U);
+      values += static_cast<char>((eight >> (7 - x % 8)) & 1U);
     }
   }
   return values;
@@ -162,9 +154,10 @@ std::unique_ptr<Reader> open_pnm(const ReadRequest& request) {
   }
   check_limits(info);
   if (is_one_of("1234")) {
-    return make_raw_reader(is_one_of("4") ? decode_bits(scanner, info.extent)
-                                          : decode_text(scanner, info, is_one_of("1")),
-                           info, layout_at(0, info));
+    std::string values = is_one_of("4") ? decode_bits(scanner, info.extent)
+                                        : decode_text(scanner, info, is_one_of("1"));
+    return make_raw_reader(std::make_shared<MemorySource>(std::move(values)), info,
+                           layout_at(0, info));
   }
   RawLayout layout = layout_at(find_values(request, scanner.position(), stored_bytes(info)), info);
   layout.big_endian = big_endian;

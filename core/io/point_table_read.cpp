@@ -7,6 +7,7 @@
 #include "core/io/csv.hpp"
 #include "core/io/header_text.hpp"
 #include "core/io/point_columns.hpp"
+#include "core/io/text_file.hpp"
 
 namespace gpuimg {
 namespace {

@@ -1,9 +1,9 @@
 #include "core/io/features/feature_files.hpp"
 
 #include "core/error.hpp"
-#include "core/io/csv.hpp"
 #include "core/io/features/npz.hpp"
 #include "core/io/features/text_formats.hpp"
+#include "core/io/text_file.hpp"
 #include "core/text.hpp"
 
 namespace gpuimg {

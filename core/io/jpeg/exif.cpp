@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/io/integer_bytes.hpp"
+
 namespace gpuimg::jpeg {
 namespace {
 using namespace std::string_literals;
@@ -17,6 +19,10 @@ constexpr int exif_directory = 0x8769, pixels_x = 0xA002, pixels_y = 0xA003;
 // type, a count, and either the values or, beyond four bytes, their offset.
 constexpr Index header_bytes = 8, entry_bytes = 12, type_at = 2, count_at = 4, value_at = 8;
 constexpr Index short_type = 3, long_type = 4, rational_type = 5, directory_type = 13;
+
+std::endian byte_order(std::string_view block) {
+  return block.starts_with('M') ? std::endian::big : std::endian::little;
+}
 
 int integer_width(Index type) {
   return type == short_type ? 2 : type == long_type || type == directory_type ? 4 : 0;
@@ -116,19 +122,12 @@ void Exif::clear(Index offset, Index count) {
 
 Index Exif::get(Index offset, int width) const {
   if (!holds(offset, width)) return 0;
-  Index value = 0;
-  for (int i = 0; i < width; ++i) {
-    const char byte = bytes_[offset + (bytes_[0] == 'M' ? i : width - 1 - i)];
-    value = (value << 8) | static_cast<unsigned char>(byte);
-  }
-  return value;
+  return static_cast<Index>(from_bytes(bytes_.substr(offset, width), byte_order(bytes_)));
 }
 
 void Exif::put(Index offset, int width, Index value) {
   if (!holds(offset, width)) return;
-  for (int i = 0; i < width; ++i) {
-    bytes_[offset + (bytes_[0] == 'M' ? width - 1 - i : i)] = static_cast<char>(value >> (8 * i));
-  }
+  bytes_.replace(offset, width, to_bytes(value, width, byte_order(bytes_)));
 }
 
 }  // namespace gpuimg::jpeg

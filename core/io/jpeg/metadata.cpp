@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/io/integer_bytes.hpp"
 #include "core/io/metadata_keys.hpp"
 #include "core/text.hpp"
 

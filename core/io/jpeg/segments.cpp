@@ -1,6 +1,7 @@
 #include "core/io/jpeg/segments.hpp"
 
 #include "core/error.hpp"
+#include "core/io/integer_bytes.hpp"
 
 namespace gpuimg::jpeg {
 namespace {
@@ -22,18 +23,6 @@ bool is_metadata(int code) {
 }
 
 }  // namespace
-
-std::string to_big_endian(std::size_t value, int bytes) {
-  std::string text;
-  for (int i = bytes - 1; i >= 0; --i) text += static_cast<char>(value >> (8 * i));
-  return text;
-}
-
-std::size_t from_big_endian(std::string_view bytes) {
-  std::size_t value = 0;
-  for (const char byte : bytes) value = (value << 8) | static_cast<unsigned char>(byte);
-  return value;
-}
 
 std::string serialize(const std::vector<Segment>& segments) {
   std::string bytes;

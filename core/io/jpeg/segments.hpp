@@ -23,9 +23,6 @@ struct Segment {
   std::string data;  // Without the length.
 };
 
-std::string to_big_endian(std::size_t value, int bytes);
-std::size_t from_big_endian(std::string_view bytes);
-
 // The segments as a file has them, and back. Parsing stops at anything else.
 std::string serialize(const std::vector<Segment>& segments);
 std::vector<Segment> parse_segments(std::string_view bytes);

@@ -1,6 +1,7 @@
 #include "core/io/nifti/header.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "core/io/file.hpp"
@@ -113,6 +114,14 @@ std::string encode_nifti_header(NiftiHeader header, bool is_pair) {
   old.sizeof_hdr = 348;
   std::memcpy(old.magic, is_pair ? "ni1" : "n+1", sizeof old.magic);
   return bytes_of(old) + tail;
+}
+
+RawLayout nifti_layout(const ImageInfo& info, bool as_colours, bool swapped) {
+  using enum Axis;
+  RawLayout layout =
+      RawLayout::dense(info, as_colours ? std::vector{channel} : std::vector{x, y, z, frame});
+  layout.big_endian = swapped != (std::endian::native == std::endian::big);
+  return layout;
 }
 
 void carry_nifti_header(const NiftiHeader& header, ImageInfo& info) {

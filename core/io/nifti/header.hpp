@@ -7,6 +7,7 @@
 
 #include "core/image/image_info.hpp"
 #include "core/io/bytes.hpp"
+#include "core/io/raw_array.hpp"
 
 namespace gpuimg {
 
@@ -29,6 +30,9 @@ std::string encode_nifti_header(NiftiHeader header, bool is_pair);
 // The header travels with the image, so that a NIfTI output gets back all that its input had.
 void carry_nifti_header(const NiftiHeader& header, ImageInfo& info);
 std::optional<NiftiHeader> carried_nifti_header(const ImageInfo& info);
+
+// Colours lie side by side, and other channels follow the frames. The offset is left at 0.
+RawLayout nifti_layout(const ImageInfo& info, bool as_colours, bool swapped);
 
 struct NiftiType {
   int code;

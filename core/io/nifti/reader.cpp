@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "core/image/host_memory.hpp"
@@ -117,9 +116,7 @@ std::unique_ptr<Reader> open_nifti(const ReadRequest& request) {
   carry_nifti_header(header, info);
 
   const bool is_colour = info.colour != ColourModel::none;
-  RawLayout layout = is_colour ? RawLayout::dense(info, {Axis::channel})
-                               : RawLayout::dense(info, {Axis::x, Axis::y, Axis::z, Axis::frame});
-  layout.big_endian = header.swapped != (std::endian::native == std::endian::big);
+  RawLayout layout = nifti_layout(info, is_colour, header.swapped);
   layout.offset =
       std::clamp(Index{fields.vox_offset}, pair ? 0 : header.extensions_offset(), max_values);
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <bit>
 
 #include "core/io/deflate.hpp"
 #include "core/io/nifti/nifti.hpp"
@@ -73,11 +72,8 @@ std::unique_ptr<Writer> create_nifti(const WriteRequest& request) {
   const ImageInfo& info = request.info;
   const std::optional<NiftiPair> pair = nifti_pair_to_write(request.path);
   const std::string header = encode_nifti_header(header_for(info, request.warn), pair.has_value());
-  RawLayout layout = type_for(info).colour != ColourModel::none
-                         ? RawLayout::dense(info, {Axis::channel})
-                         : RawLayout::dense(info, {Axis::x, Axis::y, Axis::z, Axis::frame});
-  layout.big_endian = std::endian::native == std::endian::big;
-
+  RawLayout layout =
+      nifti_layout(info, type_for(info).colour != ColourModel::none, /*swapped=*/false);
   auto sink = open_sink(pair ? pair->header : request.path, request.files);
   sink->write_text(0, header);
   if (pair) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/io/integer_bytes.hpp"
+
 namespace gpuimg {
 namespace {
 
@@ -16,15 +18,12 @@ struct Widths {
 Widths widths_of(bool big) { return big ? Widths{8, 20, 8} : Widths{2, 12, 4}; }
 
 void append_number(std::string& out, Index value, Index bytes) {
-  for (Index i = 0; i < bytes; ++i) out.push_back(static_cast<char>(value >> (8 * i)));
+  out += to_bytes(value, bytes, std::endian::little);
 }
 
 Index read_number(const TiffHandle& tiff, Index offset, Index bytes) {
-  std::string text = tiff.file().read_text(offset, bytes);
-  if (!TIFFIsBigEndian(tiff.get())) std::ranges::reverse(text);
-  std::uint64_t value = 0;
-  for (const char byte : text) value = (value << 8) | static_cast<unsigned char>(byte);
-  return static_cast<Index>(value);
+  const auto order = TIFFIsBigEndian(tiff.get()) ? std::endian::big : std::endian::little;
+  return static_cast<Index>(from_bytes(tiff.file().read_text(offset, bytes), order));
 }
 
 struct Entry {

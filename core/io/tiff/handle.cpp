@@ -1,7 +1,6 @@
 #include "core/io/tiff/handle.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -62,15 +61,15 @@ void TiffHandle::move_to(std::uint64_t offset) {
 
 tmsize_t TiffHandle::on_read(void* self, void* out, tmsize_t count) {
   auto& handle = *static_cast<TiffHandle*>(self);
-  tmsize_t done = 0;
-  while (done < count) {
-    const tmsize_t got = pread(handle.file_->descriptor(), static_cast<char*>(out) + done,
-                               count - done, static_cast<off_t>(handle.position_));
-    if (got <= 0) break;
-    done += got;
-    handle.position_ += got;
+  const toff_t size = handle.file_->size(), start = std::min(handle.position_, size);
+  count = std::min(count, static_cast<tmsize_t>(size - start));
+  try {
+    handle.file_->read(static_cast<Index>(start), static_cast<std::byte*>(out), count);
+  } catch (const std::exception&) {
+    return 0;  // No exception may pass through C. libtiff reports the short read.
   }
-  return done;
+  handle.position_ += count;
+  return count;
 }
 
 toff_t TiffHandle::on_seek(void* self, toff_t offset, int whence) {

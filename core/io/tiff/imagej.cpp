@@ -8,7 +8,7 @@
 #include "core/io/header_text.hpp"
 #include "core/io/limits.hpp"
 #include "core/io/metadata_keys.hpp"
-#include "core/io/tiff/time_units.hpp"
+#include "core/io/time_units.hpp"
 #include "core/text.hpp"
 
 namespace gpuimg {
@@ -35,18 +35,13 @@ std::string unescape(std::string_view text) {
   return out;
 }
 
-// The reverse. A byte that begins no such character is taken for Latin-1.
+// The reverse, with U+FFFD for what four digits cannot hold.
 std::string escape(std::string_view text) {
   std::string out;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    unsigned code = static_cast<unsigned char>(text[i]);
-    const std::size_t tail = (code & 0xE0) == 0xC0 ? 1 : (code & 0xF0) == 0xE0 ? 2 : 0;
-    if (tail > 0 && i + tail < text.size()) {
-      code &= 0x3F >> tail;
-      for (std::size_t k = 0; k < tail; ++k) code = (code << 6) | (text[++i] & 0x3F);
-    }
-    out += code >= ' ' && code <= '~' && code != '\\' ? std::string(1, static_cast<char>(code))
-                                                      : fmt::format("\\u{:04X}", code);
+  for (const unsigned code : code_points(text)) {
+    out += code >= ' ' && code <= '~' && code != '\\'
+               ? std::string(1, static_cast<char>(code))
+               : fmt::format("\\u{:04X}", code > 0xFFFF ? 0xFFFD : code);
   }
   return out;
 }

@@ -2,25 +2,16 @@
 
 #include <algorithm>
 
+#include "core/io/header_text.hpp"
 #include "core/io/tiff/ome_xml.hpp"
 
 namespace gpuimg {
 namespace {
 
-// TIFF asks for ASCII, so all else becomes a reference. A byte that is no UTF-8 is taken for
-// Latin-1, and what XML forbids becomes U+FFFD.
+// TIFF asks for ASCII, so all else becomes a reference. What XML forbids becomes U+FFFD.
 std::string escape(std::string_view text) {
   std::string out;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    unsigned code = static_cast<unsigned char>(text[i]);
-    const std::size_t tail = code >= 0xF0 ? 3 : code >= 0xE0 ? 2 : code >= 0xC2 ? 1 : 0;
-    const std::string_view rest = text.substr(i + 1, tail);
-    if (tail > 0 && rest.size() == tail &&
-        std::ranges::all_of(rest, [](char byte) { return (byte & 0xC0) == 0x80; })) {
-      code &= 0x3F >> tail;
-      for (const char byte : rest) code = (code << 6) | (byte & 0x3F);
-      i += tail;
-    }
+  for (const unsigned code : code_points(text)) {
     const bool allowed = code == '\t' || code == '\n' || code == '\r' ||
                          (code >= ' ' && code < 0xD800) || (code >= 0xE000 && code < 0xFFFE) ||
                          (code >= 0x10000 && code <= 0x10FFFF);

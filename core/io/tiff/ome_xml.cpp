@@ -6,7 +6,7 @@
 
 #include "core/io/header_text.hpp"
 #include "core/io/limits.hpp"
-#include "core/io/tiff/time_units.hpp"
+#include "core/io/time_units.hpp"
 
 namespace gpuimg {
 namespace {

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/io/metadata_keys.hpp"
+#include "core/io/time_units.hpp"
 #include "core/io/volumes/own_keys.hpp"
 #include "core/io/volumes/placement.hpp"
 
@@ -143,14 +144,6 @@ std::string quoted_entry(std::string_view text, std::size_t index) {
     open = close == std::string_view::npos ? close : text.find('"', close + 1);
   }
   return {};
-}
-
-std::optional<double> in_seconds(double step, const std::string& unit) {
-  if (!std::isnormal(step) || step < 0) return std::nullopt;
-  if (unit.empty() || is_one_of(unit, "s|sec|second|seconds")) return step;
-  if (is_one_of(unit, "ms|msec|millisecond|milliseconds")) return step / 1000;
-  if (is_one_of(unit, "min|minute|minutes")) return step * 60;
-  return std::nullopt;
 }
 
 // A slice that lies askew in space has no z of its own, but needs one that is not in its plane.

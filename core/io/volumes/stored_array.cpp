@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
+
+#include "core/io/memory_source.hpp"
 
 namespace gpuimg {
 namespace fs = std::filesystem;
@@ -43,40 +44,32 @@ std::optional<std::vector<std::string>> expand_pattern(std::string_view value) {
   return names;
 }
 
-// Numbers written as text, held in memory in the machine's byte order.
-class TextValues final : public ByteSource {
- public:
-  TextValues(InputFile& file, Index offset, PixelType type, Index bytes) {
-    if (file.size() > max_header_bytes) {
-      throw Error("values stored as text are over the limit of 64 MiB; export them as raw data");
+void append_value(std::string_view word, PixelType type, std::string& values) {
+  visit_type_with<float>(type, [&](auto zero) {
+    const auto value = parse_number<decltype(zero)>(word);
+    if (!value || type == PixelType::f16) {
+      throw damaged_file(fmt::format("\"{}\" is no {} value", excerpt(word), name_of(type)));
     }
-    const std::string text = file.read_text(offset, file.size() - offset);
-    constexpr std::string_view separators = " \t\r\n\v\f,";
-    for (std::size_t end = 0; std::ssize(values_) < bytes;) {
-      const auto begin = text.find_first_not_of(separators, end);
-      if (begin == text.npos) throw damaged_file("the file is truncated: it has too few values");
-      end = text.find_first_of(separators, begin);
-      append(std::string_view(text).substr(begin, end - begin), type);
-    }
-  }
+    values.append(reinterpret_cast<const char*>(&*value), sizeof zero);
+  });
+}
 
-  void read(Index offset, std::byte* out, Index count) override {
-    std::memcpy(out, values_.data() + offset, count);
+// Numbers written as text, in the machine's byte order.
+std::string parse_values(InputFile& file, Index offset, PixelType type, Index bytes) {
+  if (file.size() > max_header_bytes) {
+    throw Error("values stored as text are over the limit of 64 MiB; export them as raw data");
   }
-
- private:
-  void append(std::string_view word, PixelType type) {
-    visit_type_with<float>(type, [&](auto zero) {
-      const auto value = parse_number<decltype(zero)>(word);
-      if (!value || type == PixelType::f16) {
-        throw damaged_file(fmt::format("\"{}\" is no {} value", excerpt(word), name_of(type)));
-      }
-      values_.append(reinterpret_cast<const char*>(&*value), sizeof zero);
-    });
+  const std::string text = file.read_text(offset, file.size() - offset);
+  constexpr std::string_view separators = " \t\r\n\v\f,";
+  std::string values;
+  for (std::size_t end = 0; std::ssize(values) < bytes;) {
+    const auto begin = text.find_first_not_of(separators, end);
+    if (begin == text.npos) throw damaged_file("the file is truncated: it has too few values");
+    end = text.find_first_of(separators, begin);
+    append_value(std::string_view(text).substr(begin, end - begin), type, values);
   }
-
-  std::string values_;
-};
+  return values;
+}
 
 // The array's bytes in one file.
 struct Part {
@@ -130,7 +123,7 @@ Part open_part(const std::shared_ptr<InputFile>& file, const StoredArray& array,
     offset += stray_line_ends(*file, offset, array.encoding, bytes);
   }
   if (array.encoding == Encoding::text) {
-    return {std::make_shared<TextValues>(*file, offset, array.info.type, bytes)};
+    return {std::make_shared<MemorySource>(parse_values(*file, offset, array.info.type, bytes))};
   }
   if (array.encoding == Encoding::deflate) {
     return {make_inflating_source(file, offset, array.inflated_skip + bytes), array.inflated_skip};
