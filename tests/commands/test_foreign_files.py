@@ -89,6 +89,15 @@ def test_imagej_planes_follow_the_order_that_is_named(gpuimg, order):
     assert_array_equal(tifffile.imread("out.tif"), image)
 
 
+def test_a_metamorph_stack_has_its_planes_behind_one_directory(values):
+    stack = NOISE.reshape(4, 16, 64)
+    tags = [(33629, "2I", 4, [1] * 8)]
+    tifffile.imwrite("in.tif", stack[0], metadata=None, extratags=tags)
+    with open("in.tif", "ab") as file:
+        file.write(stack[1:].tobytes())
+    assert_array_equal(values("in.tif"), stack)
+
+
 def test_an_imagej_calibration_is_kept_for_one_page_and_missed_in_other_forms(gpuimg):
     calibration = {"cf": 0, "c0": -32768.0, "c1": 1.0}
     tifffile.imwrite("in.tif", NOISE.astype("u2"), imagej=True, metadata=calibration)
@@ -172,6 +181,12 @@ def test_a_four_bit_png_with_a_transparent_grey_is_not_stretched(values):
     framed = [struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks]
     Path("in.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
     assert_array_equal(values("in.png").squeeze(), [[3, 10], [0, 15]])
+
+
+def test_a_gif_is_a_colour_picture(gpuimg):
+    Image.fromarray(NOISE).save("in.gif")
+    assert "warning" not in gpuimg("convert in.gif -o out.tif").stderr
+    assert_array_equal(tifffile.imread("out.tif")[..., 0], NOISE)
 
 
 def test_jpeg_2000_refuses_small_pictures_and_signed_values(gpuimg, values):

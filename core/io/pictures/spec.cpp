@@ -109,7 +109,8 @@ void write_attributes(const ImageInfo& info, OIIO::ImageSpec& spec) {
 }
 
 ColourModel colour_model(const OIIO::ImageSpec& spec) {
-  const bool ends_in_alpha = spec.alpha_channel == spec.nchannels - 1;
+  // The GIF plug-in counts its alpha channel from 1.
+  const bool ends_in_alpha = spec.alpha_channel >= spec.nchannels - 1;
   if (spec.nchannels == 2 && ends_in_alpha) return ColourModel::grey_alpha;
   if (spec.nchannels < 3 || spec.channel_name(0) != "R" || spec.channel_name(1) != "G" ||
       spec.channel_name(2) != "B") {

@@ -27,7 +27,7 @@ Index read_number(const TiffHandle& tiff, Index offset, Index bytes) {
 }
 
 struct Entry {
-  Index type;
+  Index type, count;
   Index field;  // Where the values, or their offset, lie in the file.
 };
 
@@ -38,7 +38,8 @@ std::optional<Entry> find_entry(const TiffHandle& tiff, int tag) {
   for (Index i = 0; i < entries; ++i) {
     const Index entry = start + widths.count + i * widths.entry;
     if (read_number(tiff, entry, 2) != tag) continue;
-    return Entry{read_number(tiff, entry + 2, 2), entry + 4 + widths.word};
+    return Entry{read_number(tiff, entry + 2, 2), read_number(tiff, entry + 4, widths.word),
+                 entry + 4 + widths.word};
   }
   return std::nullopt;
 }
@@ -77,6 +78,10 @@ std::optional<Index> read_short(const TiffHandle& tiff, int tag) {
   const auto entry = find_entry(tiff, tag);
   if (!entry || entry->type != TIFF_SHORT) return std::nullopt;
   return read_number(tiff, entry->field, 2);
+}
+
+Index count_values(const TiffHandle& tiff, int tag) {
+  return find_entry(tiff, tag).value_or(Entry{}).count;
 }
 
 void require_whole_directory(const TiffHandle& tiff) {

@@ -25,6 +25,9 @@ std::optional<Rational> read_rational(const TiffHandle& tiff, int tag);
 // Also of a tag that libtiff drops, since its codec has no use for it.
 std::optional<Index> read_short(const TiffHandle& tiff, int tag);
 
+// 0 for a tag that is not there.
+Index count_values(const TiffHandle& tiff, int tag);
+
 // libtiff takes a directory whose link to the next is cut off for the last one.
 void require_whole_directory(const TiffHandle& tiff);
 

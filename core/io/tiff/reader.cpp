@@ -122,6 +122,15 @@ class TiffReader final : public Reader {
   Index piece_rows_ = 1, most_threads_ = 1;
 };
 
+// MetaMorph's stacks have one directory, with a private tag that has a value for each plane.
+void apply_metamorph(const TiffHandle& tiff, TiffStack& stack) {
+  constexpr int uic2_tag = 33629;
+  const Index planes = stack.pages.size() == 1 ? count_values(tiff, uic2_tag) : 0;
+  if (planes < 2) return;
+  stack.require_planes(tiff, planes, "MetaMorph");
+  stack.arrange({{Axis::z, planes}});
+}
+
 // For planes that follow the first with no directories of their own.
 RawLayout layout_of_planes(const TiffStack& stack, bool big_endian) {
   const PageFormat& format = stack.format;
@@ -151,6 +160,7 @@ std::unique_ptr<Reader> open_tiff(const ReadRequest& request) {
   TiffStack stack = plain_stack(tiff, pages, request.warn);
   apply_imagej(tiff, stack, request.warn);
   apply_shape(tiff, stack, request.warn);
+  apply_metamorph(tiff, stack);
   if (stack.planes_offset) {
     return make_raw_reader(request.file, stack.info,
                            layout_of_planes(stack, TIFFIsBigEndian(tiff.get()) != 0));
