@@ -2,6 +2,7 @@ find_package(CUDAToolkit 12 REQUIRED)
 
 add_library(gpuimg_cuda STATIC
   bias.cu
+  chirp_fft.cu
   correlate.cu
   correlate_cufft.cu
   correlate_direct.cu
@@ -12,12 +13,14 @@ add_library(gpuimg_cuda STATIC
   fft_plans.cu
   fourier_columns.cu
   fourier_rows.cu
+  fourier_sums.cu
   host_pages.cu
   jpeg.cu
   match.cu
   peaks.cu
   sift.cu
   sort.cu
+  vote_tiles.cu
   votes.cu
   voxelwise.cu)
 target_compile_options(gpuimg_cuda PRIVATE

@@ -1,6 +1,7 @@
 #include "cuda/fourier.cuh"
 
 #include "core/error.hpp"
+#include "cuda/chirp_fft.cuh"
 #include "cuda/for_each_voxel.cuh"
 
 namespace gpuimg::cuda {
@@ -66,14 +67,14 @@ void CudaFourier::filter_columns(const ColumnBlock& block, const Gains& gains,
     for_each_voxel(device_, padded, CopyColumns{block.values, given, values, padded});
   }
   const FftShape shape{{n.y, n.z, 1}, padded.voxels() / n.rows()};
-  plans_.transform(shape, as_float2(values), as_float2(values), CUFFT_FORWARD);
+  transform_any(device_, plans_, shape, as_float2(values), as_float2(values), CUFFT_FORWARD);
   const BlockGrid grid({rows, padded.z, 1}, gain_threads * gains_per_thread, 1);
   with_profile(gains.profile, [&]<Profile Shape>(std::integral_constant<Profile, Shape>) {
     device_.launch(gains_kernel<Shape>, grid.count, gain_threads, 0, gains, block, mask,
                    as_float2(values), static_cast<unsigned>(rows), grid,
                    1 / static_cast<float>(n.voxels()));
   });
-  plans_.transform(shape, as_float2(values), as_float2(values), CUFFT_INVERSE);
+  transform_any(device_, plans_, shape, as_float2(values), as_float2(values), CUFFT_INVERSE);
   if (copy) for_each_voxel(device_, given, CopyColumns{values, padded, block.values, given});
 }
 

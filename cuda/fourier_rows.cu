@@ -3,8 +3,10 @@
 // samples as the imaginary part, or else two rows together. The transposition to columns, which has
 // to touch every kept value anyway, takes the two parts apart again.
 
+#include "cuda/chirp_fft.cuh"
 #include "cuda/for_each_voxel.cuh"
 #include "cuda/fourier.cuh"
+#include "cuda/fourier_sums.cuh"
 #include "cuda/register_fft.cuh"
 
 namespace gpuimg::cuda {
@@ -180,8 +182,9 @@ class CudaRows final : public RowTransform {
     if (rows_are_lines(lines) && !plan_.fill) {
       // Out of place, a complex transform leaves its input alone.
       auto* const rows = reinterpret_cast<float2*>(const_cast<float*>(in.data));
-      plans_.transform({{lines.length, 1, 1}, lines.count, in.pitch / 2, lines.length}, rows,
-                       lines.values, CUFFT_FORWARD);
+      transform_any(device_, plans_,
+                    {{lines.length, 1, 1}, lines.count, in.pitch / 2, lines.length}, rows,
+                    lines.values, CUFFT_FORWARD);
     } else {
       for_each_voxel(
           device_, {plan_.padded, lines.count * (lines.halved ? 1 : 2), 1},
@@ -199,8 +202,9 @@ class CudaRows final : public RowTransform {
     device_.launch(to_lines_kernel, grid.count, tile_threads, 0, lines, grid,
                    plan_.tail / static_cast<float>(plan_.padded));
     if (rows_are_lines(lines)) {
-      plans_.transform({{lines.length, 1, 1}, lines.count, lines.length, out.pitch / 2},
-                       lines.values, reinterpret_cast<float2*>(out.data), CUFFT_INVERSE);
+      transform_any(device_, plans_,
+                    {{lines.length, 1, 1}, lines.count, lines.length, out.pitch / 2}, lines.values,
+                    reinterpret_cast<float2*>(out.data), CUFFT_INVERSE);
     } else {
       in_place(lines, CUFFT_INVERSE);
       for_each_voxel(device_, {plan_.width, lines.rows, 1}, Scatter{lines, out});
@@ -216,7 +220,8 @@ class CudaRows final : public RowTransform {
   }
 
   void in_place(const Lines& lines, int direction) {
-    plans_.transform({{lines.length, 1, 1}, lines.count}, lines.values, lines.values, direction);
+    transform_any(device_, plans_, {{lines.length, 1, 1}, lines.count}, lines.values, lines.values,
+                  direction);
   }
 
   Lines lines_for(Index rows, Frequency* columns) {
@@ -241,10 +246,12 @@ class CudaRows final : public RowTransform {
 }  // namespace
 
 std::unique_ptr<RowTransform> CudaFourier::make_rows(const RowPlan& plan) {
+  if (suits_sums(plan)) return make_summed_rows(device_, plan);
   return std::make_unique<CudaRows>(device_, plans_, plan);
 }
 
 Index CudaFourier::rows_bytes(const RowPlan& plan, Index rows) const {
+  if (suits_sums(plan)) return summed_rows_bytes(plan, rows);
   return (1 + work_factor(plan.padded)) * Lines(plan, rows).bytes();
 }
 

@@ -115,28 +115,38 @@ __global__ void __launch_bounds__(marking_warps* warp_size, 4)
 
 constexpr int block_threads = 128;
 
-// A thread takes one x through all rows of a block, and the lanes of a block then pool theirs.
+// A thread takes four x through all rows of a block, and the lanes of a block then pool theirs.
 __global__ void __launch_bounds__(block_threads)
     block_maxima_kernel(const __grid_constant__ PeakScan scan, BlockGrid grid) {
   const Extent extent = scan.in.extent;
   const Offset block = grid.block();
-  const Index x = block.x * block_threads + threadIdx.x;
+  const Index x = 4 * (block.x * block_threads + threadIdx.x), width = extent.x - x;
   const Index y = block.y << scan.block_bits[1], z = block.z << scan.block_bits[2];
   const int last_y = static_cast<int>(min(extent.y - y, Index{1} << scan.block_bits[1])) - 1;
   const int last_z = static_cast<int>(min(extent.z - z, Index{1} << scan.block_bits[2])) - 1;
-  const float* corner = scan.in.row(y, z) + min(x, extent.x - 1);
-  float top = lowest_value;
-#pragma unroll 8
+  const float* corner = scan.in.row(y, z) + (width > 0 ? x : 0);
+  float4 top = all_four(lowest_value);
+#pragma unroll 4
   for (int i = 0; i < 1 << (scan.block_bits[1] + scan.block_bits[2]); ++i) {
     const int j = min(i & ((1 << scan.block_bits[1]) - 1), last_y);
     const int k = min(i >> scan.block_bits[1], last_z);
-    top = fmaxf(top, scan.sign * __ldg(corner + k * scan.in.plane + j * scan.in.pitch));
+    const float4 v =
+        __ldg(reinterpret_cast<const float4*>(corner + k * scan.in.plane + j * scan.in.pitch));
+    top = most(top, {scan.sign * v.x, scan.sign * v.y, scan.sign * v.z, scan.sign * v.w});
   }
+  float tops[4] = {top.x, top.y, top.z, top.w};
+#pragma unroll
+  for (int i = 0; i < 4; ++i) tops[i] = i < width ? tops[i] : lowest_value;
   const int side = 1 << scan.block_bits[0];
-  for (int step = 1; step < side; step *= 2)
-    top = fmaxf(top, __shfl_xor_sync(all_lanes, top, step));
-  if (x < extent.x && threadIdx.x % side == 0) {
-    scan.block_maxima.row(block.y, block.z)[x >> scan.block_bits[0]] = top;
+  if (side > 1) tops[0] = fmaxf(tops[0], tops[1]);
+  if (side > 1) tops[2] = fmaxf(tops[2], tops[3]);
+  if (side > 2) tops[0] = fmaxf(tops[0], tops[2]);
+  for (int step = 1; 4 * step < side; step *= 2)
+    tops[0] = fmaxf(tops[0], __shfl_xor_sync(all_lanes, tops[0], step));
+  float* const out = scan.block_maxima.row(block.y, block.z);
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    if (i < width && ((x + i) & (side - 1)) == 0) out[(x + i) >> scan.block_bits[0]] = tops[i];
   }
 }
 
@@ -231,7 +241,7 @@ template <bool SearchesBoxes>
 constexpr int words_per_warp = SearchesBoxes ? 128 : 512;
 
 template <bool SearchesBoxes>
-__global__ void __launch_bounds__(examining_warps* warp_size, SearchesBoxes ? 8 : 6)
+__global__ void __launch_bounds__(examining_warps* warp_size, SearchesBoxes ? 8 : 7)
     examine_kernel(const __grid_constant__ PeakScan scan, KeyLists lists) {
   constexpr int words = words_per_warp<SearchesBoxes>;
   __shared__ std::uint16_t gathered[examining_warps][words];
@@ -297,7 +307,7 @@ void CudaPeaks::mark_candidates(const PeakScan& scan) {
 
 void CudaPeaks::take_block_maxima(const PeakScan& scan) {
   const Extent blocks = scan.block_maxima.extent;
-  const BlockGrid grid({scan.in.extent.x, blocks.y, blocks.z}, block_threads, 1);
+  const BlockGrid grid({scan.in.extent.x, blocks.y, blocks.z}, 4 * block_threads, 1);
   device_.launch(block_maxima_kernel, grid.count, block_threads, 0, scan, grid);
 }
 

@@ -33,16 +33,19 @@ __global__ void __launch_bounds__(merge_threads)
   if (index >= count) return;
   const SortKey key = in[index];
   const Index group = index / (ways * stretch) * (ways * stretch);
+  const SortKey* starts[ways];  // Keys count from 1.
   unsigned lengths[ways], smaller[ways] = {};
 #pragma unroll
-  for (int way = 0; way < ways; ++way)
-    lengths[way] = max(min(count - group - way * stretch, stretch), Index{0});
+  for (int way = 0; way < ways; ++way) {
+    const Index first = min(group + way * stretch, count);
+    starts[way] = in + first - 1;
+    lengths[way] = min(count - first, stretch);
+  }
   for (unsigned step = 1U << (63 - __clzll(stretch)); step > 0; step /= 2) {
 #pragma unroll
     for (int way = 0; way < ways; ++way) {
-      const unsigned more = smaller[way] + step;
-      if (more <= lengths[way] && __ldg(in + group + way * stretch + more - 1) < key)
-        smaller[way] = more;
+      const unsigned more = min(smaller[way] + step, lengths[way]);
+      if (__ldg(starts[way] + more) < key) smaller[way] = more;
     }
   }
   Index place = group;

@@ -1,6 +1,7 @@
 #include "cuda/votes.cuh"
 
 #include "cuda/for_each_voxel.cuh"
+#include "cuda/vote_tiles.cuh"
 
 namespace gpuimg::cuda {
 namespace {
@@ -58,29 +59,55 @@ __global__ void __launch_bounds__(threads)
     aim_kernel(const __grid_constant__ Ballot ballot, BlockGrid grid) {
   const unsigned team = ((1U << team_size) - 1) << threadIdx.x % warp_size / team_size * team_size;
   for_each_voter(ballot, grid, [&](Offset p, Voter voter, std::uint32_t member, std::uint32_t end) {
-    Votes most = 0;
-    std::uint32_t best = 0;
+    Strongest best;
     for (; member < end; member += team_size) {
       const Votes* node = ballot.target(p, step_at(ballot, member));
-      const Votes votes = node != nullptr ? __ldg(node) : 0;
-      if (votes > most) best = member;
-      most = max(most, votes);
+      best.offer(node != nullptr ? __ldg(node) : 0, member);
     }
-    for (int step = 1; step < team_size; step *= 2) {
-      const Votes their_most = __shfl_xor_sync(team, most, step);
-      const std::uint32_t their_best = __shfl_xor_sync(team, best, step);
-      if (their_most > most || (their_most == most && their_best < best)) best = their_best;
-      most = max(most, their_most);
-    }
-    if (threadIdx.x % team_size == 0 && most > 0) {
-      ballot.voters.row(p.y, p.z)[p.x] = turned(voter, step_at(ballot, best).direction);
+    best.pool(team, team_size);
+    if (threadIdx.x % team_size == 0 && best.votes > 0) {
+      ballot.voters.row(p.y, p.z)[p.x] = turned(voter, step_at(ballot, best.step).direction);
     }
   });
 }
 
+// Resample along y or z, for four voxels side by side.
+struct ResampleQuads {
+  Resample step;
+
+  __device__ void operator()(Index quad, Index y, Index z) const {
+    const float* const values = step.source({4 * quad, y, z});
+    const float* const weight = step.weights + (step.axis == 1 ? y : z) * step.taps;
+    const Index stride = step.stride();
+    const auto load = [&](int tap) {
+      return std::bit_cast<std::array<float, 4>>(
+          __ldg(reinterpret_cast<const float4*>(values + tap * stride)));
+    };
+    const auto base = load(step.taps / 2);
+    std::array<float, 4> sums{};
+#pragma unroll 4
+    for (int tap = 0; tap < step.taps; ++tap) {
+      const auto next = load(tap);
+#pragma unroll
+      for (int i = 0; i < 4; ++i) sums[i] += __ldg(weight + tap) * (next[i] - base[i]);
+    }
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const bool is_plain = is_finite(sums[i]) || 4 * quad + i >= step.out.extent.x;
+      sums[i] = is_plain ? base[i] + sums[i] : step.mean_of_finite(values + i, weight);
+    }
+    reinterpret_cast<float4*>(step.out.row(y, z))[quad] = std::bit_cast<float4>(sums);
+  }
+};
+
 }  // namespace
 
 void CudaVotes::apply(const VoxelStep& step) {
+  const auto* const resample = std::get_if<Resample>(&step);
+  if (resample != nullptr && resample->axis > 0 && resample->in.pitch % 4 == 0) {
+    const Extent out = resample->extent();
+    return for_each_voxel(device_, {ceil_div(out.x, 4), out.y, out.z}, ResampleQuads{*resample});
+  }
   std::visit([&](const auto& chosen) { for_each_voxel(device_, chosen.extent(), chosen); }, step);
 }
 
@@ -88,11 +115,13 @@ void CudaVotes::cast(const Ballot& ballot) {
   GPUIMG_CUDA_CHECK(cudaMemsetAsync(ballot.votes.data, 0,
                                     ballot.votes.plane * ballot.votes.extent.z * sizeof(Votes),
                                     device_.stream()));
+  if (cast_in_tiles(device_, ballot)) return;
   const BlockGrid grid(ballot.voters.extent, tile_width, tile_height);
   device_.launch(cast_kernel, grid.count, threads, 0, ballot, grid);
 }
 
 void CudaVotes::aim(const Ballot& ballot) {
+  if (aim_in_tiles(device_, ballot)) return;
   const BlockGrid grid(ballot.voters.extent, tile_width, tile_height);
   device_.launch(aim_kernel, grid.count, threads, 0, ballot, grid);
 }

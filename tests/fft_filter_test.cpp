@@ -121,6 +121,35 @@ TEST_CASE("fft-filter matches the definition for odd, even, prime and tiny sizes
   check_filter(in, options, filter_by_definition(in, options));
 }
 
+TEST_CASE("few frequencies of awkward rows match the definition", "[backend]") {
+  const Extent extent = GENERATE(Extent{523, 70, 1}, Extent{262, 9, 5}, Extent{2062, 3, 1});
+  Image in = random_image(extent, 7, 0, 1), filled = in;
+  FftFilterOptions options =
+      GENERATE(FftFilterOptions{.lowpass = 11}, FftFilterOptions{.highpass = 20},
+               FftFilterOptions{.highpass = 2, .profile = Profile::ideal, .pad = true});
+  in.at(extent.x - 2, 1, 0) = NAN;
+  CHECK_THROWS_AS(run(*make_fft_filter(options), in), NonFiniteInput);
+  options.fill = filled.at(extent.x - 2, 1, 0);
+  check_filter(in, options, filter_by_definition(filled, options));
+}
+
+TEST_CASE("long prime rows and columns scale each wave by its gain", "[backend]") {
+  const Extent extent = GENERATE(Extent{4099, 771, 1}, Extent{8198, 130, 1}, Extent{300, 4099, 1});
+  const FftFilterOptions options{.lowpass = 60, .profile = Profile::butterworth, .order = 1};
+  Image in{extent}, expected{extent};
+  for (const Vector3 k : {Vector3{0, 0, 0}, Vector3{3, -5, 0}, Vector3{149, 64, 0}}) {
+    const double passed = gain(options, k, extent);
+    for (Index i = 0; i < extent.voxels(); ++i) {
+      const auto [x, y, z] = voxel_at(i, extent);
+      const double turns = k[0] * x / extent.x + k[1] * y / extent.y;
+      const double wave = 0.2 * std::cos(2 * std::numbers::pi * turns + 1);
+      in.values[i] += wave;
+      expected.values[i] += passed * wave;
+    }
+  }
+  CHECK(max_abs_difference(run(*make_fft_filter(options), in), expected) <= bound);
+}
+
 TEST_CASE("every profile, unit and combination matches the definition", "[backend]") {
   const Extent extent = GENERATE(Extent{80, 30, 1}, Extent{41, 20, 6});
   const Image in = random_image(extent, 2, 0, 1);

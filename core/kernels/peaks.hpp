@@ -141,18 +141,30 @@ GPUIMG_HOST_DEVICE inline Verdicts inspect_neighbours(const PeakScan& scan, Offs
     const Offset p{start.x + lowest_bit(word), start.y, start.z};
     const float* centre = scan.in.row(p.y, p.z) + p.x;
     const float value = scan.sign * *centre;
+    // A missing neighbour is read as a nearer one, so that no load waits for a test.
+    constexpr Word x_before = 0x1249249, y_before = 0x01c0e07, z_before = 0x00001ff;
+    Word present = first_bits(27) & ~(Word{1} << 13);
+    const auto steps = [&](int axis, Index stride, Word before, int to_after) {
+      const bool has_before = scan.has_neighbour(p, axis, -1),
+                 has_after = scan.has_neighbour(p, axis, 1);
+      present &= ~((has_before ? 0 : before) | (has_after ? 0 : before << to_after));
+      return std::array<Index, 3>{has_before ? -stride : 0, 0, has_after ? stride : 0};
+    };
+    const auto xs = steps(0, 1, x_before, 2), ys = steps(1, scan.in.pitch, y_before, 6),
+               zs = steps(2, scan.in.plane, z_before, 18);
+    std::array<float, 27> others;
+    GPUIMG_UNROLL
+    for (int i = 0; i < 27; ++i) others[i] = centre[zs[i / 9] + ys[i / 3 % 3] + xs[i % 3]];
     Word equals = 0;
+    bool has_smaller = false;
     GPUIMG_UNROLL
     for (int i = 0; i < 27; ++i) {
-      const int x = i % 3 - 1, y = i / 3 % 3 - 1, z = i / 9 - 1;
-      const bool exists = i != 13 && scan.has_neighbour(p, 0, x) && scan.has_neighbour(p, 1, y) &&
-                          scan.has_neighbour(p, 2, z);
-      const float other =
-          exists ? scan.sign * centre[z * scan.in.plane + y * scan.in.pitch + x] : value;
-      if (other < value) verdicts.touches_smaller |= bit;
-      if (other != value) verdicts.on_rim |= bit;
-      if (exists && other == value) equals |= Word{1} << i;
+      has_smaller |= scan.sign * others[i] < value;
+      equals |= others[i] == others[13] ? Word{1} << i : 0;
     }
+    equals &= present;
+    if (has_smaller) verdicts.touches_smaller |= bit;
+    if (equals != present) verdicts.on_rim |= bit;
     if (equals != 0) verdicts.has_equal |= bit;
     for (; equals != 0; equals &= equals - 1) {
       const int i = lowest_bit(equals);

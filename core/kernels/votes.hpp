@@ -189,6 +189,7 @@ struct Ballot {
   const std::uint32_t* members = nullptr;
   Offset reach;
   int exponent_bias = 0;
+  Index mean_cone = 0;  // In nodes.
 
   constexpr Votes weight_of(Voter voter) const {
     const Votes digits = (voter >> direction_bits) % (1U << fraction_bits) + (1U << fraction_bits);

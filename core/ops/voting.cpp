@@ -19,7 +19,12 @@ Voting::Voting(Backend& backend, const VoteShape& shape, const Cones& cones)
       step_count_(std::ssize(cones.steps)),
       steps_(backend.to_back_end(cones.steps)),
       starts_(backend.to_back_end(cones.starts)),
-      members_(backend.to_back_end(cones.members)) {}
+      members_(backend.to_back_end(cones.members)) {
+  const Index directions = compass_.count();
+  for (Index first = 0; first < rounds() * directions; first += directions) {
+    mean_cones_.push_back((cones.starts[first + directions] - cones.starts[first]) / directions);
+  }
+}
 
 Census* Voting::start_census() {
   census_ = backend_.to_back_end(std::vector<Census>(1));
@@ -58,7 +63,8 @@ Ballot Voting::ballot(Index round, View<Voter> voters, const Slab& from, View<Vo
           as<std::uint32_t>(starts_) + round * compass_.count(),
           as<std::uint32_t>(members_),
           reach_,
-          exponent_bias_};
+          exponent_bias_,
+          mean_cones_[round]};
 }
 
 Grid<Votes> Voting::cast(Index round, View<Voter> voters, const Slab& held, const Slab& wanted) {

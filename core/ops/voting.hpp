@@ -45,6 +45,7 @@ class Voting {
   Compass compass_;
   Offset reach_;
   Index step_count_;
+  std::vector<Index> mean_cones_;  // For each round.
   Buffer steps_, starts_, members_, census_;
   int exponent_bias_ = 0;
 };

@@ -157,6 +157,22 @@ def test_back_ends_agree(gpuimg, cuda):
 
 
 @pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((37, 70, 83), "--radius 7,7,4"),
+        ((200, 333), "--radius 9"),
+        ((20, 40, 45), "--radius 5 --reach 16 --phi 10"),  # Too far for the GPU's tiles.
+    ],
+)
+def test_back_ends_agree_on_every_vote(gpuimg, cuda, shape, options):
+    np.save("in.npy", np.random.default_rng(3).random(shape, dtype=np.float32))
+    for backend in ("cpu", cuda):
+        gpuimg(f"ivote3 in.npy -o out.csv {options} --votes {backend}.npy", backend)
+    assert np.load("cpu.npy").max() > 0
+    np.testing.assert_allclose(np.load("cuda.npy"), np.load("cpu.npy"), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
     ("name", "target"),
     [("xbrain", 0.78), ("qca8", 1), ("qca16", 1), ("sd3d", 0.97), ("dsb2d", 0.94)],
 )
