@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include <algorithm>
+
 #include "core/io/features/feature_files.hpp"
 #include "core/io/image_io.hpp"
 #include "core/io/point_table.hpp"

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "core/io/metadata_keys.hpp"
 #include "core/io/tiff/imagej.hpp"
 #include "core/io/tiff/ome_xml.hpp"

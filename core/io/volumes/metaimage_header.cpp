@@ -1,6 +1,7 @@
 #include "core/io/volumes/metaimage_header.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
