@@ -1,6 +1,7 @@
 #include <csignal>
 
 #include "app/gpu_access.hpp"
+#include "app/version_text.hpp"
 #include "cli/command_line.hpp"
 #include "core/pipeline/interrupt.hpp"
 
@@ -9,5 +10,6 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
   gpuimg::watch_for_signals();
-  return static_cast<int>(gpuimg::run_command_line(argc, argv, gpuimg::gpu_access()));
+  return static_cast<int>(
+      gpuimg::run_command_line(argc, argv, gpuimg::gpu_access(), gpuimg::version_text()));
 }

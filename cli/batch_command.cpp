@@ -49,7 +49,7 @@ void add_control_options(Options& options, BatchOptions& batch) {
   options.flag("--resume", batch.resume, "Skip inputs whose outputs are whole and up to date");
   options.parsed(
       "--shard", "I/N", [&batch](const std::string& text) { batch.shard = parse_shard(text); },
-      "Do part I of N, counted from 0; parts are balanced by size");
+      "Do part I of N, counted from 0; parts are balanced by size (default: all inputs)");
   options.flag("--fail-fast", batch.fail_fast, "Stop at the first input that fails");
   options.flag("--dry-run", batch.dry_run, "List what would be done, and write nothing");
 }
@@ -69,16 +69,19 @@ void add_batch_options(Options& options, BatchOptions& batch, bool has_operation
   options.text("--format", "EXT", batch.format,
                fmt::format("Format in an output folder (default: {})", help.format));
   if (batch.product == Product::points) {
-    options.choice("--points", job.point_style, point_style_names, "The table's columns");
+    options.choice("--points", job.point_style, point_style_names,
+                   "The table's columns: x,y,z,score, or those that napari opens");
   }
   if (batch.product != Product::features) {
     options.choice("--type", job.type, pixel_type_names,
                    "Output type; rounds and clamps, never rescales (default: the input's; f32 for "
                    ".vol, biascorrect and signed results)");
-    options.integer("--quality", job.write.quality, 1, 100, "JPEG quality");
+    options.integer("--quality", job.write.quality, 1, 100, "JPEG quality, 1 to 100");
     options.flag("--compress", job.write.compress, "Deflate TIFF, NRRD and MetaImage outputs");
   }
-  options.text("--channel", "N|NAME", job.channel, "Work on one channel, such as 1 or green");
+  options.text("--channel", "N|NAME", job.channel,
+               "Work on one channel, such as 1 or green (default: filters take each channel, and "
+               "searches the luma of RGB)");
   options.flag("--per-plane", job.per_plane, "Treat each z plane as its own 2-D image");
   options.text("--preview", "FILE.png", batch.preview, "A picture of input and result");
   options.text("--report", "FILE", batch.report, "Timing report, .json or .csv");
@@ -103,7 +106,8 @@ void add_machine_options(Options& options, MachineOptions& machine, int* repeat)
   options.integer("--threads", machine.threads, 1, 4096, "CPU threads (default: every core)");
   add_memory_option(options, machine.memory);
   if (repeat != nullptr) {
-    options.integer("--repeat", *repeat, 1, 10'000, "Report the median of N warm runs");
+    options.integer("--repeat", *repeat, 1, 10'000,
+                    "Report the median of N warm runs (default: one run)");
     options.flag("--verify", machine.verify, "Run both back ends and compare times and results");
   }
   add_verbosity_options(options);

@@ -36,13 +36,13 @@ Action define_biascorrect(Options& options) {
                "Fit where this is above 0: a file, a folder, or a pattern such as "
                "masks/{stem}.nii.gz (default: the foreground)");
   options.choice("--model", bias.model, model_names,
-                 "Of the field (default: smooth, or polynomial with a degree or a thin scan)");
+                 "The field's form (default: smooth, or polynomial with a degree or a thin scan)");
   options.integer("--degree", bias.degree, 1, PolynomialPart::highest_degree,
-                  "Of a multiplicative polynomial (default for that model: 3)");
+                  "The degree of a multiplicative polynomial, 1 to 4 (default for that model: 3)");
   options.integer("--add-degree", bias.add_degree, 1, PolynomialPart::highest_degree,
-                  "Of an additive polynomial (default: none)");
+                  "The degree of an additive polynomial, 1 to 4 (default: none)");
   options.text("--field", "FILE", given->field, "Write the field: corrected = input / field");
-  options.text("--save-model", "FILE.json", given->saved, "Write the model");
+  options.text("--save-model", "FILE.json", given->saved, "Write the model, for --apply");
   options.text("--apply", "FILE.json", given->applied,
                "Correct by a saved model, on any grid, and fit nothing");
   return define_batch(options, [given](BatchOptions& batch) {

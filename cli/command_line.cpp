@@ -3,102 +3,81 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
-#include <array>
+#include <algorithm>
 #include <cstdio>
 
-#include "cli/command.hpp"
 #include "cli/config_file.hpp"
 #include "cli/log.hpp"
-#include "core/pipeline/report.hpp"
+#include "cli/nearest_name.hpp"
+#include "cli/subcommands.hpp"
 
 namespace gpuimg {
 namespace {
 
-struct Subcommand {
-  const char* name;
-  const char* summary;
-  Action (*define)(Options&);
-  std::array<const char*, 2> examples;
-};
-
-constexpr std::array subcommands{
-    Subcommand{"convolve",
-               "Filter images and volumes with a kernel",
-               define_convolve,
-               {"photo.jpg --kernel gaussian:2 -o blurred.png",
-                "stacks/ --kernel psf.tif --normalize -o filtered/ --report times.json"}},
-    Subcommand{"fft-filter",
-               "Filter images and volumes by frequency",
-               define_fft_filter,
-               {"photo.jpg --highpass 4 --keep-mean --pad -o flat.png --preview preview.png",
-                "scans/ --notch 40,-12:3 -o clean/ --spectrum spectra/"}},
-    Subcommand{"ivote3",
-               "Find cell centres, given their radius",
-               define_ivote3,
-               {"nuclei.tif --radius 7,7,3 -o cells.csv --preview cells.png",
-                "stacks/ --radius 5um --polarity dark -o tables/ --report counts.json"}},
-    Subcommand{"lmax",
-               "Find local maxima or minima",
-               define_lmax,
-               {"spots.tif --radius 3 --threshold 500 --subvoxel -o spots.csv",
-                "stacks/ --radius 2um --max-count 100 -o tables/ --preview previews/"}},
-    Subcommand{"sift",
-               "Find and describe features in pictures",
-               define_sift,
-               {"photos/ --max-features 8192 -o features/",
-                "photo.jpg --dsp -o photo.npz --preview features.png"}},
-    Subcommand{
-        "match",
-        "Pair the features of two pictures or feature files",
-        define_match,
-        {"a.jpg b.jpg -o pairs.csv --preview pairs.png", "a.npz b.npz --ratio 0.7 --cross-check"}},
-    Subcommand{"biascorrect",
-               "Remove the shading from MRI scans",
-               define_biascorrect,
-               {"t1.nii.gz -o corrected.nii.gz --field field.nii.gz --preview check.png",
-                "scans/ --mask 'masks/{stem}.nii.gz' -o corrected/ --save-model models/"}},
-    Subcommand{"convert",
-               "Change format, type or channel",
-               define_convert,
-               {"stack.tif -o stack.vol", "scans/ --format npy --type f32 -o arrays/"}},
-    Subcommand{"compare",
-               "Check that two files or folders hold the same values",
-               define_compare,
-               {"old.tif new.tif --atol 0.5 --diff diff.png",
-                "expected/ results/ --rtol 1e-5 --junit compare.xml"}},
-    Subcommand{
-        "info", "Describe files, or this machine", define_info, {"stack.tif", "scans/ --json"}},
-    Subcommand{"report",
-               "Merge and summarise timing reports",
-               define_report,
-               {"times.json", "reports/ -o summary.html"}},
-};
-
-// Returns an action for each of `subcommands`.
+// Returns an action for each of subcommands().
 std::vector<Action> declare(CLI::App& program) {
-  program.set_version_flag("--version", fmt::format("gpuimg {}", version()));
+  program.set_version_flag("--version", std::string());
   program.require_subcommand(0, 1);
   std::vector<Action> actions;
-  for (const Subcommand& entry : subcommands) {
+  for (const Subcommand& entry : subcommands()) {
     CLI::App* command = program.add_subcommand(entry.name, entry.summary);
-    command->footer(fmt::format("Examples:\n  gpuimg {0} {1}\n  gpuimg {0} {2}", entry.name,
-                                entry.examples[0], entry.examples[1]));
-    command->add_option("--config", "Lines of option = value; the command line wins over them")
-        ->type_name("FILE");
+    command->set_help_flag();
     Options options(*command);
     actions.push_back(entry.define(options));
+    command->add_option("--config", "Lines of option = value; the command line wins over them")
+        ->type_name("FILE")
+        ->group("General");
+    command->set_help_flag("-h,--help", "Print this page")->group("General");
   }
   return actions;
 }
 
+CommandHelp describe(CLI::App& command) {
+  const Subcommand& entry =
+      *std::ranges::find(subcommands(), command.get_name(), &Subcommand::name);
+  const Options options(command);
+  const std::string start = fmt::format("gpuimg {} ", entry.name);
+  return {.name = entry.name,
+          .summary = entry.summary,
+          .usage = start + options.usage(),
+          .groups = options.help(),
+          .examples = {start + entry.examples[0], start + entry.examples[1]}};
+}
+
+void refuse_unknown_subcommand(const std::string& word) {
+  std::vector<std::string> names;
+  for (const Subcommand& entry : subcommands()) names.emplace_back(entry.name);
+  if (word.starts_with('-') || std::ranges::count(names, word) > 0) return;
+  throw UsageError(
+      fmt::format("there is no subcommand \"{}\"; did you mean {}? See `gpuimg --help`", word,
+                  nearest_name(word, names)));
+}
+
+// After a failed parse: a mistyped option is the likely cause of whatever CLI11 noticed first.
+void refuse_unknown_option(CLI::App& command) {
+  std::vector<std::string> names;
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+  }
+  for (const std::string& word : command.remaining()) {
+    if (word == "--") return;
+    if (!word.starts_with("--")) continue;
+    const std::string typed = word.substr(0, word.find('='));
+    throw UsageError(fmt::format("{0} has no option {1}; did you mean {2}? See `gpuimg {0} --help`",
+                                 command.get_name(), typed, nearest_name(typed, names)));
+  }
+}
+
 // Throws CLI::Success for --help and --version.
 void parse(CLI::App& program, const std::vector<std::string>& arguments) {
+  if (!arguments.empty()) refuse_unknown_subcommand(arguments.front());
   try {
     program.parse(std::vector(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::Success&) {
     throw;
   } catch (const CLI::ParseError& error) {
     const auto chosen = program.get_subcommands();
+    if (!chosen.empty()) refuse_unknown_option(*chosen.front());
     throw UsageError(fmt::format("{}; see `gpuimg {}--help`", error.what(),
                                  chosen.empty() ? "" : chosen.front()->get_name() + " "));
   }
@@ -110,7 +89,7 @@ ExpandedCommand with_config(const std::vector<std::string>& arguments) {
   if (std::ranges::none_of(arguments, is_config)) return {arguments};
   CLI::App trial;
   const auto actions = declare(trial);  // They own what the options write to.
-  for (const Subcommand& entry : subcommands) {
+  for (const Subcommand& entry : subcommands()) {
     for (CLI::Option* option : trial.get_subcommand(entry.name)->get_options()) {
       option->required(false);
     }
@@ -125,31 +104,49 @@ ExpandedCommand with_config(const std::vector<std::string>& arguments) {
   return expand_config(trial);
 }
 
-ExitStatus parse_and_run(int argc, const char* const* argv, const GpuAccess& gpu) {
+ExitStatus parse_and_run(int argc, const char* const* argv, const GpuAccess& gpu,
+                         const char* version_text) {
   const ExpandedCommand command = with_config({argv + 1, argv + argc});
-  CLI::App program("Fast filters for images and volumes, on the GPU or the CPU.", "gpuimg");
+  CLI::App program;
   const std::vector<Action> actions = declare(program);
   try {
     parse(program, command.arguments);
     if (!command.note.empty()) log_info(command.note);
-    for (std::size_t i = 0; i < subcommands.size(); ++i) {
-      if (program.got_subcommand(subcommands[i].name)) return actions[i]({command.arguments, gpu});
+    for (std::size_t i = 0; i < subcommands().size(); ++i) {
+      if (program.got_subcommand(subcommands()[i].name))
+        return actions[i]({command.arguments, gpu});
     }
-  } catch (const CLI::Success& request) {
-    program.exit(request);
+  } catch (const CLI::CallForVersion&) {
+    fmt::print("{}\n", version_text);
+    return ExitStatus::done;
+  } catch (const CLI::CallForHelp&) {
+    const auto chosen = program.get_subcommands();
+    fmt::print("{}", chosen.empty() ? program_help_page(describe_subcommands())
+                                    : command_help_page(describe(*chosen.front())));
     return ExitStatus::done;
   } catch (const UsageError& error) {
     throw UsageError(command.located(error.what()));
   }
-  std::fputs(program.help().c_str(), stderr);
+  std::fputs(program_help_page(describe_subcommands()).c_str(), stderr);
   return ExitStatus::wrong_usage;
 }
 
 }  // namespace
 
-ExitStatus run_command_line(int argc, const char* const* argv, const GpuAccess& gpu) {
+std::vector<CommandHelp> describe_subcommands() {
+  CLI::App program;
+  const auto actions = declare(program);  // They own what the options write to.
+  std::vector<CommandHelp> commands;
+  for (const Subcommand& entry : subcommands()) {
+    commands.push_back(describe(*program.get_subcommand(entry.name)));
+  }
+  return commands;
+}
+
+ExitStatus run_command_line(int argc, const char* const* argv, const GpuAccess& gpu,
+                            const char* version_text) {
   try {
-    const ExitStatus status = parse_and_run(argc, argv, gpu);
+    const ExitStatus status = parse_and_run(argc, argv, gpu, version_text);
     if (std::fflush(stdout) != 0)
       throw Error("cannot write to standard output; check where it goes");
     return status;

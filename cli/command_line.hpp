@@ -1,11 +1,15 @@
 #pragma once
 
+#include "cli/help.hpp"
 #include "core/ops/backend.hpp"
 
 namespace gpuimg {
 
 enum class ExitStatus { done = 0, failed = 1, wrong_usage = 2, no_backend = 3 };
 
-ExitStatus run_command_line(int argc, const char* const* argv, const GpuAccess& gpu);
+ExitStatus run_command_line(int argc, const char* const* argv, const GpuAccess& gpu,
+                            const char* version_text);
+
+std::vector<CommandHelp> describe_subcommands();
 
 }  // namespace gpuimg

@@ -56,12 +56,15 @@ Action define_compare(Options& options) {
   options.text("A", "", regression->a, "An image, a point table, a feature file or a folder")
       .required();
   options.text("B", "", regression->b, "The reference, of the same kind").required();
-  options.number("--atol", tolerance.atol, "Values agree when |a - b| <= atol + rtol * |b|");
-  options.number("--rtol", tolerance.rtol, "See --atol");
+  options.number(
+      "--atol", tolerance.atol,
+      "Absolute tolerance, in the files' units: values agree when |a - b| <= atol + rtol * |b|");
+  options.number("--rtol", tolerance.rtol, "Relative tolerance, as a fraction of B's value");
   options.parsed(
       "--distance", "D|X,Y,Z",
       [regression](const std::string& text) { regression->distance = parse_distance(text); },
-      "Match points or features one to one within this many voxels; ignore scores");
+      "Match points or features one to one within this many voxels, and ignore scores (default: "
+      "equal positions; 0.1 for features)");
   options.text("--diff", "PATH", regression->diff,
                "Write |a - b|: scaled in a .png, as it is in a .tif; a folder for folders");
   options.text("--junit", "FILE", regression->junit, "Write the verdicts as JUnit XML");

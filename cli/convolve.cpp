@@ -17,10 +17,13 @@ Action define_convolve(Options& options) {
       .required();
   options.flag("--correlate", convolve->correlate, "Do not flip the kernel, as in OpenCV");
   options.flag("--normalize", convolve->normalize, "Scale the kernel to a sum of 1");
-  options.choice("--border", convolve->border, border_names, "What lies beyond the edge");
-  options.number("--fill", convolve->fill, "The value beyond a constant border");
-  options.choice("--size", convolve->size, output_size_names,
-                 "The input's size, only where the kernel fits, or wherever it touches");
+  options.choice("--border", convolve->border, border_names,
+                 "What lies beyond the edge, by SciPy's names");
+  options.number("--fill", convolve->fill,
+                 "The value beyond a constant border, in the file's units");
+  options.choice(
+      "--size", convolve->size, output_size_names,
+      "The output's size: the input's, only where the kernel fits, or wherever it touches");
   options.choice("--method", convolve->method, method_names, "Changes the speed, not the result");
   return define_batch(options, [convolve, kernel](BatchOptions& batch) {
     convolve->kernel = load_kernel(*kernel, log_warning);

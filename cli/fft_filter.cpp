@@ -49,22 +49,32 @@ Action define_fft_filter(Options& options) {
   auto given = std::make_shared<Arguments>();
   FftFilterOptions& filter = given->filter;
   options.number("--lowpass", filter.lowpass,
-                 "Keep frequencies below W (with no filter at all: 11)");
-  options.number("--highpass", filter.highpass, "Keep frequencies above W; with --lowpass, a band");
+                 "Keep frequencies below this, in the unit that --unit names (default: off, but 11 "
+                 "with no filter at all)");
+  options.number("--highpass", filter.highpass,
+                 "Keep frequencies above this, in the unit that --unit names; with --lowpass, a "
+                 "band (default: off)");
   options.flag("--stop", filter.stop, "Remove the band instead");
   options.repeated(
       "--notch", "KX,KY[,KZ]:W",
       [&filter](const std::string& text) { filter.notches.push_back(parse_notch(text)); },
-      "Remove one frequency and its mirror image, in index units; may repeat");
+      "Remove a frequency and its mirror image, within a width W, all in cycles across the image; "
+      "may be given several times (default: none)");
   options.text("--mask", "FILE", given->mask,
-               "Gains in the input's shape, zero frequency at n / 2");
+               "Multiply by these gains: an image of the input's shape, with zero frequency in its "
+               "middle, at n / 2");
   options.choice("--profile", filter.profile, profile_names, "How a filter falls off");
-  options.integer("--order", filter.order, 1, 64, "Of the Butterworth profile");
+  options.integer("--order", filter.order, 1, 64,
+                  "The Butterworth profile's order; higher is steeper");
   options.choice("--unit", filter.unit, unit_names,
-                 "Of W: cycles across the image, cycles per pixel, or a wavelength in pixels");
+                 "For --lowpass and --highpass: cycles across the image, cycles per pixel, or a "
+                 "wavelength in pixels");
   options.flag("--pad", filter.pad, "Mirror the edges, so that they do not wrap round");
-  options.flag("--keep-mean", filter.keep_mean, "A gain of 1 at zero frequency");
-  options.number("--fill", filter.fill, "Replace NaN and infinity, which are otherwise refused");
+  options.flag("--keep-mean", filter.keep_mean,
+               "Keep the mean brightness, which a high-pass removes");
+  options.number(
+      "--fill", filter.fill,
+      "Replace NaN and infinity with this, in the file's units (default: they are refused)");
   options.text("--spectrum", "FILE", given->spectrum,
                "Write the centred amplitude spectrum; log-scaled where the format has no floats");
   options.text("--save-mask", "FILE", given->saved_mask, "Write the gains, as --mask reads them");

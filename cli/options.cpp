@@ -28,7 +28,51 @@ double to_number(const std::string& text) {
   return *number;
 }
 
+std::vector<std::string> names_of(const CLI::Option& option) {
+  if (option.get_positional()) {
+    return {option.get_single_name() + (option.get_items_expected_max() > 1 ? "..." : "")};
+  }
+  std::vector<std::string> names;
+  for (const std::string& name : option.get_snames()) names.push_back("-" + name);
+  for (const std::string& name : option.get_lnames()) names.push_back("--" + name);
+  return names;
+}
+
+OptionHelp help_of(const CLI::Option& option) {
+  OptionHelp help{.names = names_of(option), .text = option.get_description()};
+  if (option.get_items_expected_max() == 0) return help;  // A flag.
+  help.form = option.get_type_name();
+  if (option.get_required()) help.text += " (required)";
+  if (!option.get_default_str().empty())
+    help.text += " (default: " + option.get_default_str() + ")";
+  return help;
+}
+
 }  // namespace
+
+std::vector<HelpGroup> Options::help() const {
+  std::vector<HelpGroup> groups{{"Arguments"}};
+  for (const CLI::Option* option : command_.get_options()) {
+    const std::string title = option->get_positional() ? groups.front().title : option->get_group();
+    auto group = std::ranges::find(groups, title, &HelpGroup::title);
+    if (group == groups.end()) group = groups.insert(group, {title});
+    group->options.push_back(help_of(*option));
+  }
+  return groups;
+}
+
+std::string Options::usage() const {
+  std::string positionals, required;
+  for (const CLI::Option* option : command_.get_options()) {
+    const OptionHelp help = help_of(*option);
+    if (option->get_positional()) {
+      positionals += help.names.front() + " ";
+    } else if (option->get_required()) {
+      required += fmt::format("{} {} ", help.names.front(), help.form);
+    }
+  }
+  return positionals + required + "[options]";
+}
 
 Options& Options::declared(CLI::Option* option) {
   last_ = option;

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cli/help.hpp"
 #include "core/io/image_io.hpp"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
@@ -57,6 +58,10 @@ class Options {
   // These are about the option that was declared last.
   Options& required();
   Options& show_default(const std::string& text);
+
+  // All that has been declared: as --help lists it, and what of it a usage line shows.
+  std::vector<HelpGroup> help() const;
+  std::string usage() const;
 
  private:
   Options& one_of(const std::string& name, std::span<const std::string_view> names,

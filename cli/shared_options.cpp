@@ -65,7 +65,7 @@ void add_read_options(Options& options, ReadOptions& read) {
             parse_per_axis<Index>(text, 1, "give positive whole numbers, such as 512,512,64");
         raw.shape = Extent{x, y, z};
       },
-      "Size in voxels, x fastest");
+      "Size in voxels, x fastest (default: from a header beside the file)");
   options.choice("--raw-type", raw.type, pixel_type_names, "Stored type (default: f32)");
   options.parsed(
       "--raw-offset", "N",
@@ -73,7 +73,7 @@ void add_read_options(Options& options, ReadOptions& read) {
         raw.offset = parse_number<Index>(text);
         if (raw.offset.value_or(-1) < 0) throw UsageError("give a number of bytes, such as 512");
       },
-      "Bytes to skip");
+      "Bytes to skip (default: 0)");
   options.flag("--big-endian", raw.big_endian, "The most significant byte comes first");
   options.parsed(
       "--spacing", "X,Y,Z",
@@ -83,13 +83,15 @@ void add_read_options(Options& options, ReadOptions& read) {
             text.substr(0, unit), 1, "give positive numbers, such as 0.5,0.5,2 or 0.5,0.5,2um");
         raw.unit = Lengths::parse("1" + text.substr(unit)).unit;
       },
-      "Voxel size, perhaps with a unit (0.5,0.5,2um); replaces that of any input");
+      "Voxel size, perhaps with a unit (0.5,0.5,2um); replaces that of any input (default: the "
+      "file's)");
 }
 
 void add_memory_option(Options& options, Index& bytes) {
   options.parsed(
       "--memory", "SIZE", [&bytes](const std::string& text) { bytes = parse_bytes(text); },
-      "Cap on host and on GPU memory, such as 2G; larger images go in slabs");
+      "Cap on host and on GPU memory, in bytes or such as 512M or 2G; larger images go in slabs "
+      "(default: half of the host's, and 7/8 of what is free on the GPU)");
 }
 
 void add_verbosity_options(Options& options) {

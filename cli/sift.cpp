@@ -20,10 +20,12 @@ Action define_sift(Options& options) {
   options.group("Detector");
   options.integer("--layers", sift->layers, 1, 16, "Scales searched in each octave");
   options.number("--contrast", sift->contrast,
-                 "Keep scores of at least this / layers; lower finds more");
-  options.number("--edge", sift->edge, "The largest ratio of a point's two curvatures");
+                 "Keep scores of at least this / layers, where white is 1; lower finds more");
+  options.number("--edge", sift->edge,
+                 "The largest ratio of a point's two curvatures; lower drops more points on edges");
   options.number("--sigma", sift->sigma, "The blur of each octave's first level, in its pixels");
-  options.flag("--no-upscale", sift->no_upscale, "Do not start from twice the size");
+  options.flag("--no-upscale", sift->no_upscale,
+               "Do not start from twice the size: less memory, and fewer features");
   options.number("--intensity-scale", sift->intensity_scale,
                  "The factor that makes white 1 (default: 1 / the type's maximum; 1 for floats)");
   options.number("--feature-ratio", sift->feature_ratio,

@@ -29,7 +29,7 @@ def describe_hardware(harness: Harness) -> dict[str, str]:
             subprocess.check_output(query, text=True).strip().split(", ")
         )
     with contextlib.suppress(ProgramError):
-        facts["gpuimg"] = harness.program.run("--version").removeprefix("gpuimg").strip()
+        facts["gpuimg"] = harness.program.run("--version").split()[1]
     return facts
 
 
