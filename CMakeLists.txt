@@ -68,6 +68,7 @@ endif()
 add_subdirectory(core)
 add_subdirectory(cli)
 add_subdirectory(app)
+add_subdirectory(packaging)
 
 if(GPUIMG_TESTS)
   enable_testing()

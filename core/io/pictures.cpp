@@ -12,9 +12,10 @@ namespace {
 constexpr const char* module_name = "libgpuimg-pictures.so";
 
 Error module_failure() {
-  return Error{fmt::format(
-      "cannot load the picture formats ({}); keep {} beside the program, and install OpenImageIO",
-      dlerror(), module_name)};
+  return Error{
+      fmt::format("cannot load the picture formats ({}); keep {} beside the program or in its "
+                  "../lib/gpuimg, and install OpenImageIO",
+                  dlerror(), module_name)};
 }
 
 // Sanitizers wrap dlopen and so hide the program's RUNPATH: look beside the program first.
