@@ -17,6 +17,15 @@ if ! have nvcc && [[ -x /usr/local/cuda/bin/nvcc ]]; then PATH=$PATH:/usr/local/
 # Lets checkouts in different folders share compiled objects.
 export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$root}
 
+# An active conda environment stands in for apt if it was made from environment.yml. Any other one,
+# such as the base that many shells start in, is left out of the build.
+conda_env=
+if [[ -n ${CONDA_PREFIX:-} && -f $CONDA_PREFIX/lib/pkgconfig/OpenImageIO.pc ]]; then
+  conda_env=$CONDA_PREFIX
+  # Or CMake would pair the system's headers with the environment's libraries.
+  export CMAKE_PREFIX_PATH=$conda_env${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
+fi
+
 # packages_in GROUP...: the packages under those headings of apt-packages.txt.
 packages_in() {
   awk -v groups=" $* " '
@@ -33,7 +42,7 @@ list_packages() {
 # install_packages GROUP...
 install_packages() {
   local wanted missing program as_root=()
-  if ! have apt-get || ! have dpkg-query; then
+  if [[ -n $conda_env ]] || ! have apt-get || ! have dpkg-query; then
     # Only programs can be looked for here; a missing library shows when CMake configures.
     local programs=(c++ cmake ninja pkg-config)
     [[ " $* " != *" python "* ]] || programs+=(python3)
@@ -53,7 +62,8 @@ install_packages() {
   ))
   ((${#missing[@]})) || return 0
   if ((EUID != 0)); then
-    have sudo || die "Packages are missing. As root, run: apt-get install ${missing[*]}"
+    have sudo || die "Packages are missing. As root, run: apt-get install ${missing[*]}
+Without root, use conda: see docs/install.md."
     as_root=(sudo)
   fi
   say "Installing ${missing[*]}"
@@ -93,9 +103,12 @@ configure() {
     architecture=$(native_architecture)
     [[ -z $architecture ]] || options+=("-DCMAKE_CUDA_ARCHITECTURES=$architecture")
   fi
-  settings="${options[*]} $(command -v nvcc || true) $(cksum <"$root/CMakePresets.json")"
+  settings="$conda_env: ${options[*]} $(command -v nvcc || true) $(cksum <"$root/CMakePresets.json")"
   [[ -f $folder/build.ninja && $(cat "$folder/settings.txt" 2>/dev/null) == "$settings" ]] && return
 
+  # CMake would keep the compiler and the libraries that it found in another environment.
+  [[ ! -f $folder/settings.txt || $(<"$folder/settings.txt") == "$conda_env: "* ]] ||
+    rm -f "$folder/CMakeCache.txt"
   # CMake remembers that nvcc was missing, even after it has been installed.
   if grep -qs '^CMAKE_CUDA_COMPILER:.*NOTFOUND' "$folder/CMakeCache.txt"; then
     options+=(-UCMAKE_CUDA_COMPILER)
