@@ -25,7 +25,9 @@ def prefix(tmp_path_factory):
     if not PROGRAM.with_name("cmake_install.cmake").exists():
         pytest.skip("the program is not in its build folder")
     folder = tmp_path_factory.mktemp("installed")
-    run("cmake", "--install", PROGRAM.parent, "--prefix", folder / "first")
+    # Naming the one component spares install_manifest.txt, which a real install may have left.
+    options = ("--prefix", folder / "first", "--component", "Unspecified")
+    run("cmake", "--install", PROGRAM.parent, *options)
     return (folder / "first").rename(folder / "moved here")
 
 
