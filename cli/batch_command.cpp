@@ -63,7 +63,7 @@ void add_batch_options(Options& options, BatchOptions& batch, bool has_operation
   options
       .text("-o,--output", "PATH", batch.output,
             std::string(help.file) +
-                ", a folder (end it with /), or a pattern with {stem}, {name} or {dir}")
+                ", a folder (end it with /), or a pattern with {stem}, {base}, {name} or {dir}")
       .required();
   options.flag("-r,--recursive", batch.recursive, "Descend into subfolders");
   options.text("--format", "EXT", batch.format,

@@ -13,12 +13,10 @@ namespace {
 
 // "12 points to ", or nothing for an image.
 std::string amount_in(const JobResult& item) {
-  for (const auto& [name, value] : item.results) {
-    if (name == "points") return count_of(std::get<Index>(value), "point") + " to ";
-    if (name == "features") return count_of(std::get<Index>(value), "feature") + " to ";
-    if (name == "matches") return count_of(std::get<Index>(value), "pair") + " to ";
-  }
-  return "";
+  const auto count = item.count();
+  if (!count) return "";
+  const auto& [name, number] = *count;
+  return count_of(number, name == "matches" ? "pair" : name.substr(0, name.size() - 1)) + " to ";
 }
 
 class Messages final : public BatchObserver {
@@ -66,9 +64,9 @@ class Messages final : public BatchObserver {
     }
     const StageTimes& ms = result.ms;
     log_detail(fmt::format(
-        "{} -> {}: read {:.1f}, upload {:.1f}, compute {:.3f}, download {:.1f}, write {:.1f} ms",
-        result.input, result.outputs.front(), ms.read, ms.upload, ms.compute, ms.download,
-        ms.write));
+        "{} -> {}{}: read {:.1f}, upload {:.1f}, compute {:.3f}, download {:.1f}, write {:.1f} ms",
+        result.input, amount_in(result), result.outputs.front(), ms.read, ms.upload, ms.compute,
+        ms.download, ms.write));
   }
 
   void interrupted(const Report& report, const std::string& trouble) override {

@@ -1,28 +1,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "cli/command.hpp"
 #include "cli/log.hpp"
 #include "cli/shared_options.hpp"
-#include "core/inspect/regression.hpp"
+#include "core/ops/lengths.hpp"
 #include "core/pipeline/backend_choice.hpp"
-#include "core/text.hpp"
+#include "core/pipeline/regression.hpp"
 
 namespace gpuimg {
 namespace {
 
 Vector3 parse_distance(const std::string& text) {
-  constexpr const char* remedy = "give voxels, 0 or more, as one number or as X,Y,Z";
-  const auto fields = split(text, ",");
-  if (fields.size() > 3) throw UsageError(remedy);
-  Vector3 distance{};
-  for (std::size_t axis = 0; axis < fields.size(); ++axis) {
-    distance[axis] = parse_number<double>(trim(fields[axis])).value_or(-1);
-    if (distance[axis] < 0 || !std::isfinite(distance[axis])) throw UsageError(remedy);
-  }
-  return fields.size() == 1 ? Vector3{distance[0], distance[0], distance[0]} : distance;
+  const Lengths distance = Lengths::parse(text);
+  if (!distance.unit.empty()) throw UsageError("give it in voxels, with no unit");
+  return distance.values;
 }
 
 void print_case(const Case& result) {

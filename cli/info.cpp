@@ -5,9 +5,9 @@
 #include "cli/describe_image.hpp"
 #include "cli/log.hpp"
 #include "cli/shared_options.hpp"
+#include "core/blame.hpp"
 #include "core/parallel.hpp"
 #include "core/pipeline/backend_choice.hpp"
-#include "core/pipeline/blame.hpp"
 #include "core/pipeline/find_inputs.hpp"
 #include "core/pipeline/report.hpp"
 

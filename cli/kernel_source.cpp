@@ -8,8 +8,8 @@
 #include <sstream>
 
 #include "core/cpu/convert_pixels.hpp"
+#include "core/io/slab_io.hpp"
 #include "core/ops/kernel_text.hpp"
-#include "core/pipeline/slab_io.hpp"
 
 namespace gpuimg {
 namespace fs = std::filesystem;
@@ -26,12 +26,7 @@ Kernel read_image_kernel(const fs::path& path, const Warn& warn) {
   }
   MemoryPool pool(0);
   const PixelBuffer stored = read_slab(*reader, Slab::whole(image.extent), pool);
-  std::vector<double> weights(image.extent.voxels());
-  convert_channel(stored.pixels, 0,
-                  Pixels::dense(reinterpret_cast<std::byte*>(weights.data()), PixelType::f64,
-                                ChannelLayout::planar, image.extent, 1),
-                  0);
-  return {image.extent, std::move(weights)};
+  return {image.extent, channel_values<double>(stored.pixels, 0)};
 }
 
 Kernel read_text_kernel(const fs::path& path, const Warn& warn) {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/blame.hpp"
 #include "core/cpu/convert_pixels.hpp"
-#include "core/pipeline/blame.hpp"
-#include "core/pipeline/slab_io.hpp"
+#include "core/io/slab_io.hpp"
 
 namespace gpuimg {
 namespace {
@@ -16,21 +16,13 @@ std::vector<float> read_gains(Reader& reader, const Slab& slab) {
   MemoryPool pool(0);
   const PixelBuffer stored = read_slab(reader, slab, pool);
   const Pixels& pixels = stored.pixels;
-  const auto channel = [&](Index index) {
-    std::vector<float> values(pixels.extent.voxels());
-    convert_channel(pixels, index,
-                    Pixels::dense(reinterpret_cast<std::byte*>(values.data()), PixelType::f32,
-                                  ChannelLayout::planar, pixels.extent, 1),
-                    0);
-    return values;
-  };
-  std::vector<float> gains = channel(0);
+  std::vector<float> gains = channel_values<float>(pixels, 0);
   if (!std::ranges::all_of(gains, [](float gain) { return std::isfinite(gain); })) {
     throw Error("the mask holds NaN or infinity; replace those");
   }
   // Paint programs save grey as colour.
   for (Index other = 1; other < pixels.channels; ++other) {
-    if (reader.info().is_alpha(other) || channel(other) == gains) continue;
+    if (reader.info().is_alpha(other) || channel_values<float>(pixels, other) == gains) continue;
     throw Error("the mask's channels differ; save it in grey");
   }
   if (!is_float(pixels.type)) {

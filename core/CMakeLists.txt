@@ -10,7 +10,6 @@ add_library(gpuimg_core STATIC
   inspect/difference_image.cpp
   inspect/junit.cpp
   inspect/match_points.cpp
-  inspect/regression.cpp
   inspect/statistics.cpp
   pipeline/backend_choice.cpp
   pipeline/batch.cpp
@@ -35,12 +34,11 @@ add_library(gpuimg_core STATIC
   pipeline/output_type.cpp
   pipeline/path_pattern.cpp
   pipeline/point_output.cpp
+  pipeline/regression.cpp
   pipeline/report.cpp
   pipeline/scratch.cpp
   pipeline/search_job.cpp
   pipeline/shard.cpp
-  pipeline/slab_io.cpp
-  pipeline/slab_plan.cpp
   pipeline/slab_stream.cpp
   pipeline/slab_worker.cpp
   pipeline/verifier.cpp

@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "core/image/visit_type.hpp"
+#include "core/io/slab_io.hpp"
 #include "core/kernels/convert_value.hpp"
-#include "core/pipeline/slab_io.hpp"
 #include "tests/catch.hpp"
 #include "tests/support.hpp"
 

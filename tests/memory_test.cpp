@@ -2,7 +2,7 @@
 #include <random>
 
 #include "core/error.hpp"
-#include "core/pipeline/slab_plan.hpp"
+#include "core/image/slab_plan.hpp"
 #include "tests/catch.hpp"
 #include "tests/support.hpp"
 

@@ -8,8 +8,8 @@
 
 #include "app/gpu_access.hpp"
 #include "core/cpu/cpu_backend.hpp"
+#include "core/io/slab_io.hpp"
 #include "core/pipeline/scratch.hpp"
-#include "core/pipeline/slab_io.hpp"
 
 namespace gpuimg {
 std::ostream& operator<<(std::ostream& out, Extent extent) { return out << to_string(extent); }

@@ -3,9 +3,9 @@
 #include <limits>
 #include <map>
 
+#include "core/image/slab_plan.hpp"
 #include "core/ops/detector.hpp"
 #include "core/pipeline/scratch.hpp"
-#include "core/pipeline/slab_plan.hpp"
 #include "tests/support.hpp"
 
 namespace gpuimg::test {

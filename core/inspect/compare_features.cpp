@@ -8,8 +8,8 @@
 #include <map>
 #include <numbers>
 
+#include "core/blame.hpp"
 #include "core/io/features/feature_files.hpp"
-#include "core/pipeline/blame.hpp"
 
 namespace gpuimg {
 namespace {

@@ -6,12 +6,12 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/blame.hpp"
 #include "core/image/visit_type.hpp"
 #include "core/inspect/difference_image.hpp"
+#include "core/io/slab_io.hpp"
 #include "core/kernels/convert_value.hpp"
 #include "core/kernels/difference.hpp"
-#include "core/pipeline/blame.hpp"
-#include "core/pipeline/slab_io.hpp"
 
 namespace gpuimg {
 namespace {

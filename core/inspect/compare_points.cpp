@@ -8,10 +8,10 @@
 #include <tuple>
 #include <utility>
 
+#include "core/blame.hpp"
 #include "core/inspect/match_points.hpp"
 #include "core/io/point_table_read.hpp"
 #include "core/kernels/difference.hpp"
-#include "core/pipeline/blame.hpp"
 
 namespace gpuimg {
 namespace {

@@ -4,6 +4,7 @@
 #include <pugixml.hpp>
 #include <sstream>
 
+#include "core/io/staged_files.hpp"
 #include "core/json.hpp"
 
 namespace gpuimg {

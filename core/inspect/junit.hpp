@@ -1,6 +1,9 @@
 #pragma once
 
-#include "core/inspect/regression.hpp"
+#include <filesystem>
+#include <vector>
+
+#include "core/inspect/case.hpp"
 
 namespace gpuimg {
 

@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "core/image/visit_type.hpp"
+#include "core/io/slab_io.hpp"
 #include "core/kernels/convert_value.hpp"
 #include "core/parallel.hpp"
-#include "core/pipeline/slab_io.hpp"
 
 namespace gpuimg {
 namespace {

@@ -19,7 +19,7 @@ target_link_libraries(gpuimg_pictures PRIVATE gpuimg_io_base PkgConfig::OpenImag
 
 add_library(gpuimg_io STATIC
   capacity.cpp formats.cpp image_io.cpp npy.cpp npy_header.cpp pictures.cpp pnm.cpp raw_array.cpp
-  deflate.cpp inflate.cpp scratch_file.cpp slices_read.cpp slices_write.cpp
+  deflate.cpp inflate.cpp scratch_file.cpp slab_io.cpp slices_read.cpp slices_write.cpp
   bias_model_file.cpp csv.cpp point_columns.cpp point_table.cpp point_table_read.cpp
   text_file.cpp)
 add_subdirectory(features)

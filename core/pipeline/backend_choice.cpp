@@ -76,7 +76,7 @@ BackendChoice choose_backend(const MachineOptions& machine, const GpuAccess& gpu
   const bool needs_gpu = machine.backend == BackendRequest::cuda || machine.verify;
   if (!needs_gpu && (machine.backend == BackendRequest::cpu || estimate == nullptr)) return cpu;
   if (!needs_gpu && estimate(cpu.main()) <= gpu_start_core_ms) {
-    cpu.reason = "it ends this job before a GPU would";
+    cpu.reason = "the job is too small to need a GPU";
     return cpu;
   }
 

@@ -4,9 +4,9 @@
 
 #include <set>
 
+#include "core/blame.hpp"
 #include "core/ops/jpeg_codec.hpp"
 #include "core/parallel.hpp"
-#include "core/pipeline/blame.hpp"
 #include "core/pipeline/find_inputs.hpp"
 #include "core/pipeline/lanes.hpp"
 #include "core/pipeline/work_list.hpp"
@@ -112,7 +112,7 @@ JobResult rehearse(const Job& job, const BatchOptions& options, Journal& journal
   if (!job.fault.empty()) return {job.input, {}, job.fault};
   JobContext context(job, options.job);
   context.result.outputs = job.all_outputs();
-  if (options.resume && !journal.current_outputs(job, journal.sources_of(job)).empty()) {
+  if (options.resume && journal.up_to_date(job, journal.sources_of(job))) {
     context.result.skipped = Skip::up_to_date;
     return context.result;
   }

@@ -1,7 +1,7 @@
 #include "core/pipeline/correction_job.hpp"
 
+#include "core/blame.hpp"
 #include "core/io/bias_model_file.hpp"
-#include "core/pipeline/blame.hpp"
 #include "core/pipeline/channels.hpp"
 #include "core/pipeline/input_frame.hpp"
 #include "core/pipeline/mask_input.hpp"
@@ -137,11 +137,9 @@ void run_correction(JobContext& context, const Corrector& corrector) {
     Glimpse again(grey.extent);
     const double ms =
         correct_frames(context, corrector, *other, {.corrected = {.seen = std::ref(again)}}).ms;
-    const bool on_cpu = context.backends.main->computes_in_host_memory();
-    context.require_agreement(
-        {on_cpu ? outcome.ms : ms, on_cpu ? ms : outcome.ms,
-         largest_relative_difference(corrected->copy.values(), again.copy.values()), 0.005,
-         "largest relative difference"});
+    const double difference =
+        largest_relative_difference(corrected->copy.values(), again.copy.values());
+    context.require_agreement({difference, 0.005, "largest relative difference"}, outcome.ms, ms);
   }
   if (scan && mask && field && corrected) {
     blaming(job.preview,

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/io/slab_io.hpp"
 #include "core/ops/backend.hpp"
-#include "core/pipeline/slab_io.hpp"
 
 namespace gpuimg {
 

@@ -1,9 +1,9 @@
 #include "core/pipeline/feature_job.hpp"
 
+#include "core/blame.hpp"
 #include "core/inspect/compare_features.hpp"
 #include "core/io/features/feature_files.hpp"
 #include "core/io/slices.hpp"
-#include "core/pipeline/blame.hpp"
 #include "core/pipeline/input_frame.hpp"
 #include "core/pipeline/mask_input.hpp"
 #include "core/preview/feature_pictures.hpp"
@@ -81,9 +81,8 @@ void run_extraction(JobContext& context, const Extractor& extractor) {
   context.result.ms.compute = worker.ms();
   context.result.results = {{"features", total}};
   if (other) {
-    const bool on_cpu = context.backends.main->computes_in_host_memory();
-    context.require_agreement({(on_cpu ? worker : *other).ms(), (on_cpu ? *other : worker).ms(),
-                               difference, 0.01, "share of features that differ"});
+    context.require_agreement({difference, 0.01, "share of features that differ"}, worker.ms(),
+                              other->ms());
   }
   context.finish();
 }

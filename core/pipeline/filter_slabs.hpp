@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/pipeline/slab_plan.hpp"
+#include "core/image/slab_plan.hpp"
 #include "core/pipeline/verifier.hpp"
 
 namespace gpuimg {

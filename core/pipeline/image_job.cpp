@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "core/blame.hpp"
 #include "core/cpu/convert_pixels.hpp"
 #include "core/cpu/cpu_backend.hpp"
 #include "core/inspect/statistics.hpp"
-#include "core/pipeline/blame.hpp"
 #include "core/pipeline/channels.hpp"
 #include "core/pipeline/filter_slabs.hpp"
 #include "core/pipeline/scratch.hpp"
@@ -98,7 +98,10 @@ class ImageJob {
     result_.ms.download += worker.ms().download;
     result_.results = task.results();
     result_.results.emplace_back("slabs", slabs);
-    if (verifier) context_.require_agreement(verifier->result(worker));
+    if (verifier) {
+      context_.require_agreement(verifier->result(worker), worker.ms().compute,
+                                 verifier->worker().ms().compute);
+    }
   }
 
   void make_side_result(const SideResult& side) {

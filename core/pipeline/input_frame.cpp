@@ -2,9 +2,10 @@
 
 #include <utility>
 
+#include "core/image/slab_plan.hpp"
 #include "core/pipeline/channels.hpp"
 #include "core/pipeline/scratch.hpp"
-#include "core/pipeline/slab_plan.hpp"
+#include "core/pipeline/upload.hpp"
 
 namespace gpuimg {
 namespace {

@@ -15,6 +15,14 @@ std::vector<std::string> Job::all_outputs() const {
   return files;
 }
 
+std::optional<std::pair<std::string, Index>> JobResult::count() const {
+  for (const auto& [name, value] : results) {
+    if (name == "points" || name == "features" || name == "matches")
+      return {{name, std::get<Index>(value)}};
+  }
+  return std::nullopt;
+}
+
 MemoryNeed need_of(const JobContext& context, const Operation* operation) {
   constexpr Index tables_and_tiles = Index{8} << 20;
   const ImageInfo& image = context.input();

@@ -40,14 +40,17 @@ struct StageTimes {
   double read = 0, upload = 0, compute = 0, download = 0, write = 0;  // Milliseconds.
 };
 
-// The CPU's run of the same job, against the GPU's.
-struct Verification {
-  double cpu_ms = 0, cuda_ms = 0;
+// How far the two back ends' results lie apart.
+struct Agreement {
   double difference = 0;
   double tolerance = 0;
   std::string measure = "largest difference";
 
   bool agrees() const { return difference <= tolerance; }
+};
+
+struct Verification : Agreement {
+  double cpu_ms = 0, cuda_ms = 0;
 };
 
 enum class Skip { up_to_date, interrupted, fail_fast };
@@ -63,11 +66,19 @@ struct JobResult {
   StageTimes ms;
   Facts results;
   std::optional<Verification> verification;
+
+  // The result that says how many points, features or matches there are; none for an image.
+  std::optional<std::pair<std::string, Index>> count() const;
 };
 
 struct Backends {
   Backend* main = nullptr;
   Backend* other = nullptr;  // The one that --verify checks it against.
+
+  Verification verification(const Agreement& agreement, double main_ms, double other_ms) const {
+    return main->computes_in_host_memory() ? Verification{agreement, main_ms, other_ms}
+                                           : Verification{agreement, other_ms, main_ms};
+  }
 };
 
 struct JobContext;

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/blame.hpp"
 #include "core/ops/jpeg_codec.hpp"
-#include "core/pipeline/blame.hpp"
 #include "core/pipeline/channels.hpp"
 #include "core/stopwatch.hpp"
 
@@ -103,13 +103,13 @@ JobOutput& JobContext::start_side_output(const std::string& path, Index frames) 
   return output;
 }
 
-void JobContext::require_agreement(const Verification& verification) {
-  result.verification = verification;
-  if (verification.agrees()) return;
+void JobContext::require_agreement(const Agreement& agreement, double main_ms, double other_ms) {
+  result.verification = backends.verification(agreement, main_ms, other_ms);
+  if (agreement.agrees()) return;
   throw Error(fmt::format(
       "the back ends differ by {:.3g} ({}), more than the {:.3g} allowed; use --backend cpu and "
       "report this",
-      verification.difference, verification.measure, verification.tolerance));
+      agreement.difference, agreement.measure, agreement.tolerance));
 }
 
 void JobContext::finish() {

@@ -37,7 +37,7 @@ struct JobContext {
   JobOutput& start_output(ImageInfo image, ResultKind kind);
   // Floats on the input's grid.
   JobOutput& start_side_output(const std::string& path, Index frames);
-  void require_agreement(const Verification& verification);
+  void require_agreement(const Agreement& agreement, double main_ms, double other_ms);
   void finish();  // Closes the outputs; the caller commits them.
 
   const Job& job;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "core/blame.hpp"
 #include "core/io/slices.hpp"
-#include "core/pipeline/blame.hpp"
 #include "core/stopwatch.hpp"
 
 namespace gpuimg {

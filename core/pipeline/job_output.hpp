@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/io/slab_io.hpp"
 #include "core/pipeline/job.hpp"
-#include "core/pipeline/slab_io.hpp"
 #include "core/preview/thumbnail.hpp"
 
 namespace gpuimg {

@@ -11,14 +11,15 @@
 #include <fstream>
 
 #include "core/pipeline/report.hpp"
+#include "core/text.hpp"
 
 namespace gpuimg {
 namespace fs = std::filesystem;
 namespace {
 
 // A record is fields that end in NUL, the one byte that no name holds: an empty one, this tag, the
-// main output's name, the digest of the sources, the number of files, and each one's name and
-// stamp. Records with another tag are passed over.
+// main output's name, the digest of the sources, "points=12" or "=", the number of files, and each
+// one's name and stamp. Records with another tag are passed over.
 constexpr std::string_view tag = "gpuimg-resume 1";
 
 fs::path journal_in(const fs::path& folder) {
@@ -77,17 +78,20 @@ Journal::Digest Journal::sources_of(const Job& job) const {
   return std::hash<std::string>{}(text);
 }
 
-std::vector<std::string> Journal::current_outputs(const Job& job, Digest sources) {
+std::optional<JobResult> Journal::up_to_date(const Job& job, Digest sources) {
   const fs::path output = job.output;
   const auto& latest = folder_of(output).latest;
   const auto record = latest.find(output.filename());
   if (record == latest.end() || record->second.sources != text_of(sources)) return {};
-  std::vector<std::string> outputs;
+  JobResult result{.input = job.input, .skipped = Skip::up_to_date};
   for (const auto& [name, stamp] : record->second.files) {
-    outputs.push_back((output.parent_path() / name).lexically_normal());
-    if (stamp_of(name, outputs.back()) != stamp) return {};
+    result.outputs.push_back((output.parent_path() / name).lexically_normal());
+    if (stamp_of(name, result.outputs.back()) != stamp) return {};
   }
-  return outputs;
+  const auto count = split(record->second.count, "=");
+  if (const auto number = parse_number<Index>(count.back()))
+    result.results.emplace_back(count.front(), *number);
+  return result;
 }
 
 std::vector<std::string> Journal::own_files(const fs::path& output) {
@@ -102,12 +106,15 @@ std::vector<std::string> Journal::own_files(const fs::path& output) {
   return files;
 }
 
-void Journal::note(const Job& job, Digest sources, const StagedFiles& staged) {
+void Journal::note(const Job& job, Digest sources, const JobResult& result,
+                   const StagedFiles& staged) {
   if (job.output == standard_output) return;
   const fs::path output = job.output;
+  const auto count = result.count();
   std::string record =
-      fmt::format("{0}{0}{1}{0}{2}{0}{3}{0}{4}{0}", '\0', tag, output.filename().string(),
-                  text_of(sources), staged.files().size());
+      fmt::format("{0}{0}{1}{0}{2}{0}{3}{0}{4}{0}{5}{0}", '\0', tag, output.filename().string(),
+                  text_of(sources), count ? fmt::format("{}={}", count->first, count->second) : "=",
+                  staged.files().size());
   for (const auto& [temporary, target] : staged.files()) {
     const std::string name = seen_from(output.parent_path(), target);
     record += name + '\0' + stamp_of(name, temporary) + '\0';
@@ -121,13 +128,13 @@ void Journal::note(const Job& job, Digest sources, const StagedFiles& staged) {
 }
 
 Journal::Folder Journal::read(const fs::path& folder) {
-  constexpr std::size_t head = 4;
+  constexpr std::size_t head = 5;
   Folder found;
   std::vector<std::string> fields;
   const auto end_record = [&] {
-    if (fields.size() > head && fields.size() % 2 == 0 && fields[0] == tag &&
-        fields[3] == std::to_string((fields.size() - head) / 2)) {
-      Record& record = found.latest[fields[1]] = {fields[2]};
+    if (fields.size() > head && (fields.size() - head) % 2 == 0 && fields[0] == tag &&
+        fields[4] == std::to_string((fields.size() - head) / 2)) {
+      Record& record = found.latest[fields[1]] = {fields[2], fields[3]};
       for (std::size_t i = head; i < fields.size(); i += 2) {
         record.files.push_back({fields[i], fields[i + 1]});
         found.stamps.insert(fields[i + 1]);

@@ -20,14 +20,15 @@ class Journal {
   // To be taken before the inputs are read.
   Digest sources_of(const Job& job) const;
 
-  // Empty unless the job's files are as it would make them.
-  std::vector<std::string> current_outputs(const Job& job, Digest sources);
+  // The job as skipped, with its outputs and its count, if its files are as it would make them.
+  std::optional<JobResult> up_to_date(const Job& job, Digest sources);
   // What the latest job with this main `output` wrote, current or not, but for the files that
   // anything else has changed since: those are the user's.
   std::vector<std::string> own_files(const std::filesystem::path& output);
 
   // Comes before the commit, so that no file appears without its record.
-  static void note(const Job& job, Digest sources, const StagedFiles& staged);
+  static void note(const Job& job, Digest sources, const JobResult& result,
+                   const StagedFiles& staged);
 
  private:
   struct File {
@@ -35,7 +36,7 @@ class Journal {
     std::string stamp;  // Of that name, its size and its time.
   };
   struct Record {
-    std::string sources;
+    std::string sources, count;
     std::vector<File> files;
   };
   struct Folder {

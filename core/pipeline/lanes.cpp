@@ -5,8 +5,8 @@
 #include <list>
 #include <thread>
 
+#include "core/blame.hpp"
 #include "core/parallel.hpp"
-#include "core/pipeline/blame.hpp"
 #include "core/pipeline/memory_gate.hpp"
 
 namespace gpuimg {
@@ -55,18 +55,17 @@ class Lane {
     if (!job.fault.empty()) return work_.ledger.record(item, {job.input, {}, job.fault});
     const Journal::Digest sources = work_.journal ? work_.journal->sources_of(job) : 0;
     if (work_.options.resume) {
-      if (auto outputs = work_.journal->current_outputs(job, sources); !outputs.empty()) {
-        return work_.ledger.record(
-            item, {.input = job.input, .outputs = std::move(outputs), .skipped = Skip::up_to_date});
-      }
+      if (auto skipped = work_.journal->up_to_date(job, sources))
+        return work_.ledger.record(item, std::move(*skipped));
     }
     auto [result, files] = run_until_it_fits(item);
     if (result.error) return work_.ledger.record(item, std::move(result));
-    work_.ledger.record(item, std::move(result),
-                        [&job, sources, journal = work_.journal, files = std::move(files)] {
-                          if (journal != nullptr) journal->note(job, sources, *files);
-                          blaming(job.output, [&] { files->commit(); });
-                        });
+    work_.ledger.record(
+        item, std::move(result),
+        [&job, sources, journal = work_.journal, files = std::move(files)](const JobResult& done) {
+          if (journal != nullptr) journal->note(job, sources, done, *files);
+          blaming(job.output, [&] { files->commit(); });
+        });
   }
 
   // Out of memory, a job goes again alone, and then in ever smaller slabs.

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/pipeline/blame.hpp"
+#include "core/blame.hpp"
 
 namespace gpuimg {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 void settle(JobResult& result, Ledger::Commit& pending) {
   const Ledger::Commit commit = std::exchange(pending, nullptr);
   try {
-    if (commit) result.ms.write += elapsed_ms(commit);
+    if (commit) result.ms.write += elapsed_ms([&] { commit(result); });
   } catch (const FileError& error) {
     result.error = error.what();
   }

@@ -14,7 +14,7 @@ namespace gpuimg {
 class Ledger {
  public:
   // Makes the outputs appear; throws FileError. Dropping it discards them.
-  using Commit = std::function<void()>;
+  using Commit = std::function<void(const JobResult&)>;
 
   // `report` has an item for each input. Throws Error if it could not be written to `path`.
   Ledger(Report report, std::string path, bool fail_fast, const Stopwatch& wall,

@@ -4,9 +4,9 @@
 
 #include <cmath>
 
+#include "core/blame.hpp"
 #include "core/image/voxel_map.hpp"
 #include "core/ops/detector.hpp"
-#include "core/pipeline/blame.hpp"
 
 namespace gpuimg {
 

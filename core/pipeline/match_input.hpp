@@ -1,10 +1,10 @@
 #pragma once
 
+#include "core/blame.hpp"
 #include "core/io/features/feature_files.hpp"
+#include "core/io/slab_io.hpp"
 #include "core/ops/sift.hpp"
-#include "core/pipeline/blame.hpp"
 #include "core/pipeline/feature_job.hpp"
-#include "core/pipeline/slab_io.hpp"
 #include "core/preview/thumbnail.hpp"
 
 namespace gpuimg {

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "core/blame.hpp"
 #include "core/io/file.hpp"
 #include "core/median.hpp"
-#include "core/pipeline/blame.hpp"
 #include "core/pipeline/ledger.hpp"
 #include "core/pipeline/match_input.hpp"
 #include "core/pipeline/output_guard.hpp"
@@ -75,11 +75,10 @@ Found find_matches(const MatchJob& job, const Features& a, const Features& b, Ba
   return found;
 }
 
-Verification compare(const Found& cpu, const Found& cuda) {
+Agreement compare(const Found& a, const Found& b) {
   std::vector<Match> unshared;
-  std::ranges::set_symmetric_difference(cpu.matches, cuda.matches, std::back_inserter(unshared));
-  return {cpu.compute_ms, cuda.compute_ms, static_cast<double>(unshared.size()), 0,
-          "pairs that differ"};
+  std::ranges::set_symmetric_difference(a.matches, b.matches, std::back_inserter(unshared));
+  return {static_cast<double>(unshared.size()), 0, "pairs that differ"};
 }
 
 std::string table_of(const std::vector<Match>& matches, const Features& a, const Features& b) {
@@ -122,7 +121,7 @@ void match_pair(const MatchJob& job, MatchInput& first, MatchInput& second,
   if (backends.other) {
     const Found again = find_matches(job, a, b, *backends.other);
     result.verification =
-        backend.computes_in_host_memory() ? compare(found, again) : compare(again, found);
+        Backends{&backend}.verification(compare(found, again), found.compute_ms, again.compute_ms);
     if (!result.verification->agrees()) {
       throw Error("the back ends find different pairs; use --backend cpu and report this");
     }

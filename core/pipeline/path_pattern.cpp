@@ -30,8 +30,10 @@ std::string expand(std::string_view pattern, const InputFile& input) {
   const fs::path folder = pattern.starts_with("{dir}") ? source.parent_path()
                           : input.folder               ? fs::path(*input.folder)
                                                        : downwards_only(source.parent_path());
-  const std::array<std::pair<std::string_view, std::string>, 3> fields{
-      {{"{stem}", stem_of(source)},
+  const std::string stem = stem_of(source);
+  const std::array<std::pair<std::string_view, std::string>, 4> fields{
+      {{"{stem}", stem},
+       {"{base}", stem.substr(0, stem.rfind('_'))},
        {"{name}", source.filename().string()},
        {"{dir}", folder.empty() ? "." : folder.string()}}};
   std::string path;

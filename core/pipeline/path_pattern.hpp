@@ -17,7 +17,7 @@ struct InputFile {
 };
 
 // Where a file that belongs to each input lies: one file, a folder, or a pattern with {stem},
-// {name} and {dir}.
+// {base}, {name} and {dir}.
 class PathPattern {
  public:
   // `extension` names files in a folder; empty keeps each input's. Throws UsageError.

@@ -5,9 +5,9 @@
 #include <cstdio>
 #include <tuple>
 
+#include "core/blame.hpp"
 #include "core/cpu/convert_pixels.hpp"
 #include "core/io/file.hpp"
-#include "core/pipeline/blame.hpp"
 #include "core/stopwatch.hpp"
 
 namespace gpuimg {

@@ -102,15 +102,17 @@ std::string csv_text_field(const std::string& text) {
 void write_csv(const Report& report, OutputFile& file) {
   std::string text =
       "input,output,status,error,x,y,z,read_ms,upload_ms,compute_ms,download_ms,write_ms,backend,"
-      "schema\n";
+      "schema,count\n";
   for (const JobResult& item : report.items) {
     const auto& shape = item.shape;
+    const auto count = item.count();
     text += fmt::format(
-        "{},{},{},{},{},{:.4f},{:.4f},{:.4f},{:.4f},{:.4f},{},{}\n", csv_text_field(item.input),
+        "{},{},{},{},{},{:.4f},{:.4f},{:.4f},{:.4f},{:.4f},{},{},{}\n", csv_text_field(item.input),
         csv_text_field(item.outputs.empty() ? "" : item.outputs.front()), status_of(item),
         csv_text_field(item.error.value_or("")),
         shape ? fmt::format("{},{},{}", shape->x, shape->y, shape->z) : ",,", item.ms.read,
-        item.ms.upload, item.ms.compute, item.ms.download, item.ms.write, report.backend, schema);
+        item.ms.upload, item.ms.compute, item.ms.download, item.ms.write, report.backend, schema,
+        count ? std::to_string(count->second) : "");
     write_if_long(text, file);
   }
   file.append(text);

@@ -1,7 +1,7 @@
 #include "core/pipeline/search_job.hpp"
 
+#include "core/blame.hpp"
 #include "core/inspect/match_points.hpp"
-#include "core/pipeline/blame.hpp"
 #include "core/pipeline/channels.hpp"
 #include "core/pipeline/input_frame.hpp"
 #include "core/pipeline/point_output.hpp"
@@ -37,19 +37,16 @@ Found search_frames(JobContext& context, Backend& backend, Search& search,
   return found;
 }
 
-Verification compare(const Found& cpu, const Found& cuda, bool must_be_exact) {
-  const auto most = static_cast<double>(std::max({cpu.points.size(), cuda.points.size(), 1UL}));
+Agreement compare(const Points& a, const Points& b, bool must_be_exact) {
   Index same = 0;
   if (must_be_exact) {
-    for (std::size_t i = 0; i < std::min(cpu.points.size(), cuda.points.size()); ++i) {
-      same += cpu.points[i] == cuda.points[i] ? 1 : 0;
-    }
+    for (std::size_t i = 0; i < std::min(a.size(), b.size()); ++i) same += a[i] == b[i] ? 1 : 0;
   } else {
-    same = count_matches(cpu.points, cuda.points, {1, 1, 1});
+    same = count_matches(a, b, {1, 1, 1});
   }
-  const bool none = cpu.points.empty() && cuda.points.empty();
-  return {cpu.ms, cuda.ms, none ? 0 : 1 - static_cast<double>(same) / most,
-          must_be_exact ? 0 : 0.01, "share of points that differ"};
+  const auto most = static_cast<double>(std::max(a.size(), b.size()));
+  return {most == 0 ? 0 : 1 - static_cast<double>(same) / most, must_be_exact ? 0 : 0.01,
+          "share of points that differ"};
 }
 
 }  // namespace
@@ -80,9 +77,8 @@ void run_search(JobContext& context, const Detector& detector) {
   context.result.results.emplace_back("slabs", found.slabs);
   if (Backend* other = context.backends.other) {
     const Found again = search_frames(context, *other, *detector.plan(subject, *other), {}, {});
-    context.require_agreement(backend.computes_in_host_memory()
-                                  ? compare(found, again, traits.is_exact)
-                                  : compare(again, found, traits.is_exact));
+    context.require_agreement(compare(found.points, again.points, traits.is_exact), found.ms,
+                              again.ms);
   }
   if (projections) {
     blaming(job.preview, [&] {

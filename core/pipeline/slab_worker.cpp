@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/median.hpp"
+#include "core/pipeline/upload.hpp"
 
 namespace gpuimg {
 

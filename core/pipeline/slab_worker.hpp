@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "core/io/slab_io.hpp"
 #include "core/pipeline/job.hpp"
-#include "core/pipeline/slab_io.hpp"
 
 namespace gpuimg {
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/kernels/difference.hpp"
+#include "core/pipeline/upload.hpp"
 
 namespace gpuimg {
 namespace {
@@ -64,14 +65,6 @@ void Verifier::check(SlabWorker& main, const Placement& place, const Pixels& pix
   peak_ = std::max(peak_, largest_finite_magnitude(uploaded ? in : unpacked.view));
   difference_ = std::max(difference_, largest_difference(on_host(main.backend(), out, copy),
                                                          on_host(backend, result.view, copy)));
-}
-
-Verification Verifier::result(const SlabWorker& main) const {
-  const bool main_is_cpu = main.backend().computes_in_host_memory();
-  return {.cpu_ms = (main_is_cpu ? main : other_).ms().compute,
-          .cuda_ms = (main_is_cpu ? other_ : main).ms().compute,
-          .difference = difference_,
-          .tolerance = main.task().tolerance(peak_)};
 }
 
 }  // namespace gpuimg

@@ -20,7 +20,9 @@ class Verifier {
   void absorb(const Placement& place, const Pixels& pixels, Range channels);
   void check(SlabWorker& main, const Placement& place, const Pixels& pixels, Index channel,
              View<const float> in, View<const float> out);
-  Verification result(const SlabWorker& main) const;
+  Agreement result(const SlabWorker& main) const {
+    return {difference_, main.task().tolerance(peak_)};
+  }
 
  private:
   SlabWorker other_;

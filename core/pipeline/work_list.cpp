@@ -4,9 +4,9 @@
 
 #include <unordered_set>
 
+#include "core/blame.hpp"
 #include "core/io/features/feature_files.hpp"
 #include "core/io/slices.hpp"
-#include "core/pipeline/blame.hpp"
 #include "core/pipeline/output_guard.hpp"
 
 namespace gpuimg {

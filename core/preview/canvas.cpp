@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/cpu/convert_pixels.hpp"
-#include "core/pipeline/slab_io.hpp"
+#include "core/io/slab_io.hpp"
 #include "core/preview/font.hpp"
 
 namespace gpuimg {

@@ -123,6 +123,22 @@ def test_resume_takes_no_folder_of_results_for_a_stack(gpuimg):
     assert statuses(gpuimg, command) == ["skipped"] * 2
 
 
+def test_resume_remembers_how_many_points_there_were(gpuimg):
+    make_inputs(2)
+    gpuimg("lmax in -o out/ --radius 2")
+    assert statuses(gpuimg, "lmax in -o out/ --radius 2 --resume") == ["skipped"] * 2
+    for item in read_json("r.json")["items"]:
+        rows = Path(item["outputs"][0]).read_text().splitlines()
+        assert item["results"] == {"points": len(rows) - 1}
+
+
+def test_base_is_the_stem_up_to_its_last_underscore(gpuimg):
+    for name in ("sub-1_run-2_T1w", "plain"):
+        save(f"in/{name}.npy", np.ones((2, 2), np.uint8))
+    gpuimg("convert in -o 'out/{base}_mask.npy'")
+    assert sorted(files_in("out")) == ["plain_mask.npy", "sub-1_run-2_mask.npy"]
+
+
 def test_a_closed_pipe_does_not_end_a_batch():
     make_inputs(8)
     reader, writer = os.pipe()

@@ -5,6 +5,7 @@ if the line above it is `<!-- not run: REASON -->`, or if it calls a SET_UP prog
 gpuimg always needs that line.
 """
 
+import csv
 import os
 import re
 import shlex
@@ -165,7 +166,9 @@ def test_commands_succeed_and_write_what_they_name(page):
 
 def test_the_counts_of_nuclei_are_right():
     run_page("docs/ivote3.md")
-    assert Path("counts.csv").read_text() == '"cells/day1/a.csv",16\n"cells/day2/a.csv",16\n'
+    rows = csv.DictReader(Path("counts.csv").read_text().splitlines())
+    counts = {row["output"]: row["count"] for row in rows}
+    assert counts == {"cells/day1/a.csv": "16", "cells/day2/a.csv": "16"}
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -1,4 +1,4 @@
-#include "core/pipeline/slab_plan.hpp"
+#include "core/image/slab_plan.hpp"
 
 #include <algorithm>
 

@@ -1,16 +1,16 @@
-#include "core/inspect/regression.hpp"
+#include "core/pipeline/regression.hpp"
 
 #include <fmt/core.h>
 
 #include <map>
 
+#include "core/blame.hpp"
 #include "core/inspect/compare_features.hpp"
 #include "core/inspect/compare_points.hpp"
 #include "core/inspect/junit.hpp"
 #include "core/io/features/feature_files.hpp"
 #include "core/io/point_table.hpp"
 #include "core/io/point_table_read.hpp"
-#include "core/pipeline/blame.hpp"
 #include "core/pipeline/find_inputs.hpp"
 #include "core/pipeline/output_guard.hpp"
 #include "core/stopwatch.hpp"

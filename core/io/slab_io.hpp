@@ -4,7 +4,6 @@
 
 #include "core/image/memory_pool.hpp"
 #include "core/io/image_io.hpp"
-#include "core/ops/backend.hpp"
 
 namespace gpuimg {
 
@@ -27,9 +26,6 @@ PixelBuffer make_slab_buffer(const Reader& reader, const Slab& slab, MemoryPool&
 // Planes and rows beyond the image wrap round.
 void read_slab(Reader& reader, const Slab& slab, const Pixels& out);
 PixelBuffer read_slab(Reader& reader, const Slab& slab, MemoryPool& pool);
-
-// Pixels cross the bus in the file's own type. Nothing where the host computes.
-std::optional<PixelBuffer> copy_to(Backend& backend, const Pixels& stored);
 
 // Calls `visit` with slabs that cover all frames in file order, each small enough for the cache to
 // help, and for `copies` of it at 8 bytes a value to fit in `memory`.

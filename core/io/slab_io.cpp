@@ -1,8 +1,8 @@
-#include "core/pipeline/slab_io.hpp"
+#include "core/io/slab_io.hpp"
 
 #include <algorithm>
 
-#include "core/pipeline/slab_plan.hpp"
+#include "core/image/slab_plan.hpp"
 
 namespace gpuimg {
 namespace {
@@ -38,13 +38,6 @@ PixelBuffer read_slab(Reader& reader, const Slab& slab, MemoryPool& pool) {
   PixelBuffer buffer = make_slab_buffer(reader, slab, pool);
   read_slab(reader, slab, buffer.pixels);
   return buffer;
-}
-
-std::optional<PixelBuffer> copy_to(Backend& backend, const Pixels& stored) {
-  if (backend.computes_in_host_memory()) return std::nullopt;
-  PixelBuffer copy(backend.memory(), stored);
-  backend.upload(stored.data, copy.pixels.data, stored.bytes());
-  return copy;
 }
 
 void for_each_slab(const ImageInfo& image, Index memory, Index copies,

@@ -4,18 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "core/inspect/case.hpp"
 #include "core/inspect/compare_images.hpp"
 
 namespace gpuimg {
-
-enum class Verdict { agree, differ, missing, extra, unreadable };
-
-struct Case {
-  std::string name;
-  Verdict verdict = Verdict::agree;
-  std::string detail;
-  double seconds = 0;
-};
 
 struct RegressionOptions {
   std::string a, b;         // Two files or two folders.
