@@ -1,6 +1,7 @@
 find_package(TIFF 4.5 REQUIRED)  # The first with error handlers for each file.
 find_package(JPEG REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(Iconv REQUIRED)  # Part of glibc, but a library of its own in conda.
 pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
 # Not find_package: Debian's CMake files for OpenImageIO fail without its command-line tools.
 pkg_check_modules(OpenImageIO REQUIRED IMPORTED_TARGET OpenImageIO>=2.4)
@@ -29,5 +30,5 @@ add_subdirectory(tiff)
 add_subdirectory(volumes)
 target_link_libraries(gpuimg_io
   PUBLIC gpuimg_io_base TIFF::TIFF
-  PRIVATE JPEG::JPEG nlohmann_json::nlohmann_json PkgConfig::ISAL pugixml::pugixml ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  PRIVATE Iconv::Iconv JPEG::JPEG nlohmann_json::nlohmann_json PkgConfig::ISAL pugixml::pugixml ZLIB::ZLIB ${CMAKE_DL_LIBS})
 add_dependencies(gpuimg_io gpuimg_pictures)
