@@ -102,7 +102,9 @@ def test_version_describes_the_build_and_starts_no_cuda(gpuimg):
 @pytest.mark.skipif(not shutil.which("man"), reason="not installed: man")
 def test_the_man_page_renders_without_warnings_and_holds_all_help():
     page = PROGRAM.with_name("gpuimg.1.gz")
-    assert launch(["--version"]).stdout.splitlines()[0] in gzip.open(page, "rt").readline()
+    assert (
+        launch(["--version"]).stdout.splitlines()[0] in gzip.decompress(page.read_bytes()).decode()
+    )
     done = subprocess.run(
         ["man", "--warnings", "--local-file", page],
         capture_output=True,
