@@ -29,8 +29,11 @@ class Array final : ByteSource {
  public:
   Array(ZipReader& zip, std::string_view name) : name_(name) {
     if (!zip.contains(member_name(name))) {
-      throw Error(fmt::format(
-          "it has no array {}; save x, y, score, orientation, size and descriptors", name));
+      // minizip 4 opens an archive that is cut short, and shows the members that are left.
+      throw Error(
+          fmt::format("it has no array {}; save x, y, score, orientation, size and descriptors, or "
+                      "copy it again if it was cut short",
+                      name));
     }
     bytes_ = zip.read(member_name(name));
     header_ = read_npy_header(*this, std::ssize(bytes_));
