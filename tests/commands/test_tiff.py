@@ -62,10 +62,12 @@ def test_hyperstack_keeps_its_axes_and_geometry(info, through, options):
         pytest.importorskip("imagecodecs")
     """With `truncate` there is one directory, as above 4 GB (TIFFStack#14, scifio#317)."""
     image = noise((4, 3, 2, 5, 7))
-    fields = {"axes": "TZCYX", "unit": "\\u00B5m", "spacing": 1500, "zunit": "nm", "xorigin": 4}
+    fields = {"axes": "TZCYX", "unit": "MICRONS", "spacing": 1500, "zunit": "nm", "xorigin": 4}
     fields |= {"finterval": 2, "tunit": "min"}
     options = options | {"imagej": True, "byteorder": ">", "resolution": ((40, 13), (4, 1))}
     tifffile.imwrite("in.tif", image, metadata=fields, **options)
+    # As ImageJ spells it. Some versions of tifffile would escape the backslash, and some not.
+    Path("in.tif").write_bytes(Path("in.tif").read_bytes().replace(b"MICRONS", rb"\u00B5m"))
     axes, values = through("in.tif")
     assert axes == "TZCYX"
     assert_array_equal(values, image)
