@@ -141,8 +141,8 @@ def test_doubtful_tables_are_refused(gpuimg, content, message):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("a.csv a.csv --distance=-1", "0 or more"),
-        ("a.csv a.csv --distance 5um", "give voxels"),
+        ("a.csv a.csv --distance=-1", "a length from 0"),
+        ("a.csv a.csv --distance 5um", "in voxels"),
         ("a.csv a.csv --diff d.png", "--diff is for images"),
         ("a.csv a.npy", "two of a kind"),
         ("a.npy a.npy --distance 1", "--distance is for point tables"),
