@@ -6,9 +6,8 @@
 #include "core/pipeline/interrupt.hpp"
 
 int main(int argc, char** argv) {
-  // A file-size limit or a closed pipe then fails one write, instead of ending the batch.
+  // A file-size limit then fails one write, instead of ending the batch.
   std::signal(SIGXFSZ, SIG_IGN);
-  std::signal(SIGPIPE, SIG_IGN);
   gpuimg::watch_for_signals();
   return static_cast<int>(
       gpuimg::run_command_line(argc, argv, gpuimg::gpu_access(), gpuimg::version_text()));

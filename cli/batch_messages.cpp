@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "cli/log.hpp"
 #include "cli/progress.hpp"
@@ -44,11 +45,11 @@ class Messages final : public BatchObserver {
     const bool has_news = result.error || !result.warnings.empty() || result.verification;
     if (has_news || verbosity().verbose) bar_->clear();
     if (const auto& check = result.verification) {
-      fmt::print(
-          verdicts_,
+      const std::string verdict = fmt::format(
           "{}: cpu {:.3f} ms, cuda {:.3f} ms, speed-up {:.1f}x, {} {:.3g} (allowed {:.3g})\n",
           printable(result.input), check->cpu_ms, check->cuda_ms, check->cpu_ms / check->cuda_ms,
           check->measure, check->difference, check->tolerance);
+      std::fputs(verdict.c_str(), verdicts_);  // Unlike fmt::print, it lets the batch go on.
     }
     if (result.error) return log_error(*result.error);
     for (const std::string& warning : result.warnings) log_warning(result.input + ": " + warning);
@@ -105,6 +106,8 @@ class Messages final : public BatchObserver {
 
 ExitStatus run_with_messages(const std::string& output, bool is_dry_run,
                              const std::function<Report(BatchObserver&)>& run) {
+  // Where the results go to files, a reader of the log that leaves must not end the batch.
+  if (output != standard_output && !is_dry_run) std::signal(SIGPIPE, SIG_IGN);
   Messages messages(output == standard_output ? stderr : stdout, is_dry_run);
   const Report report = run(messages);
   messages.summarise(report);

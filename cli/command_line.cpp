@@ -37,20 +37,27 @@ CommandHelp describe(CLI::App& command) {
       *std::ranges::find(subcommands(), command.get_name(), &Subcommand::name);
   const Options options(command);
   const std::string start = fmt::format("gpuimg {} ", entry.name);
-  return {.name = entry.name,
-          .summary = entry.summary,
-          .usage = start + options.usage(),
-          .groups = options.help(),
-          .examples = {start + entry.examples[0], start + entry.examples[1]}};
+  return {
+      .name = entry.name,
+      .summary = entry.summary,
+      .usage = start + options.usage(),
+      .groups = options.help(),
+      .examples = {start + std::string(entry.examples[0]), start + std::string(entry.examples[1])}};
+}
+
+std::string hint_for(std::string_view typed, const std::vector<std::string>& names) {
+  const std::string nearest = nearest_name(typed, names);
+  const bool is_near = nearest.starts_with(typed) ||
+                       2 * edit_distance(typed.substr(0, 64), nearest) <= nearest.size();
+  return is_near ? fmt::format("did you mean {}? See", nearest) : "see";
 }
 
 void refuse_unknown_subcommand(const std::string& word) {
   std::vector<std::string> names;
   for (const Subcommand& entry : subcommands()) names.emplace_back(entry.name);
   if (word.starts_with('-') || std::ranges::count(names, word) > 0) return;
-  throw UsageError(
-      fmt::format("there is no subcommand \"{}\"; did you mean {}? See `gpuimg --help`", word,
-                  nearest_name(word, names)));
+  throw UsageError(fmt::format("there is no subcommand \"{}\"; {} `gpuimg --help`", word,
+                               hint_for(word, names)));
 }
 
 // After a failed parse: a mistyped option is the likely cause of whatever CLI11 noticed first.
@@ -63,8 +70,8 @@ void refuse_unknown_option(CLI::App& command) {
     if (word == "--") return;
     if (!word.starts_with("--")) continue;
     const std::string typed = word.substr(0, word.find('='));
-    throw UsageError(fmt::format("{0} has no option {1}; did you mean {2}? See `gpuimg {0} --help`",
-                                 command.get_name(), typed, nearest_name(typed, names)));
+    throw UsageError(fmt::format("{0} has no option {1}; {2} `gpuimg {0} --help`",
+                                 command.get_name(), typed, hint_for(typed, names)));
   }
 }
 
@@ -147,7 +154,7 @@ ExitStatus run_command_line(int argc, const char* const* argv, const GpuAccess& 
                             const char* version_text) {
   try {
     const ExitStatus status = parse_and_run(argc, argv, gpu, version_text);
-    if (std::fflush(stdout) != 0)
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
       throw Error("cannot write to standard output; check where it goes");
     return status;
   } catch (const UsageError& error) {

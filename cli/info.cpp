@@ -56,6 +56,7 @@ ExitStatus print_images(const InfoOptions& options) {
   for (const auto& [path, error] : found.failures) log_error(FileError(path, error).what());
   Json list = Json::array();
   for (const InputFile& file : found.files) {
+    std::string text;
     try {
       blaming(file.path, [&] {
         const auto reader = open_reader(file.path, options.read, [&](const std::string& warning) {
@@ -65,13 +66,14 @@ ExitStatus print_images(const InfoOptions& options) {
         if (options.json) {
           list.push_back(describe_as_json(file.path, reader->info(), statistics));
         } else {
-          fmt::print("{}", describe_as_text(file.path, reader->info(), statistics));
+          text = describe_as_text(file.path, reader->info(), statistics);
         }
       });
     } catch (const FileError& error) {
       log_error(error.what());
       failed = true;
     }
+    fmt::print("{}", text);  // If this fails, the input is not to blame.
   }
   if (options.json) fmt::print("{}\n", to_text(list, 2));
   return failed ? ExitStatus::failed : ExitStatus::done;

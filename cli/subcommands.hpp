@@ -2,6 +2,7 @@
 
 #include <array>
 #include <span>
+#include <string_view>
 
 #include "cli/command.hpp"
 
@@ -11,7 +12,7 @@ struct Subcommand {
   const char* name;
   const char* summary;
   Action (*define)(Options&);
-  std::array<const char*, 2> examples;  // What follows the name.
+  std::array<std::string_view, 2> examples;  // What follows the name.
 };
 
 // The parser, --help, the man page and bash completion are all made from this table.

@@ -13,6 +13,7 @@ constexpr Index longest_row = 1 << 15;  // Beyond it, sums in float32 come near 
 
 constexpr int sum_rows = 32, sum_columns = 16, stretch = 64;
 constexpr int wave_rows = 64, wave_width = 4 * warp_size;
+static_assert(most_columns * wave_rows * sizeof(float2) <= 48 << 10, "any launch has 48 KiB");
 
 // The cosine and sine for each kept frequency and place, filled up with zeros to whole tiles.
 Extent table_extent(const RowPlan& plan) {

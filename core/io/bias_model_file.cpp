@@ -30,7 +30,7 @@ Json to_json(const VoxelGrid& grid) {
   return json;
 }
 
-const Json& field(const Json& object, const std::string& key) {
+const Json& field(const Json& object, const char* key) {
   if (!object.contains(key))
     throw Error(fmt::format("\"{}\" is missing; see the model file in docs/biascorrect.md", key));
   return object[key];

@@ -23,6 +23,10 @@ class SpectrumTask final : public FourierTask {
                     transformed_extent(subject)),
         white_(white) {}
 
+  // A side result has no say in the choice of back end, and is not verified.
+  double estimated_ms() const override { return 0; }
+  double tolerance(double /*peak*/) const override { return 0; }
+
  private:
   // Each value becomes the amplitudes of a centred row at this x frequency and at its negative. So
   // a slab of the result needs only its own rows of the columns.
@@ -110,6 +114,12 @@ class MaskTask final : public Task {
       }
     });
   }
+  void carry(const Placement& place, View<const float> in, View<float> out) override {
+    run(place, in, out);
+  }
+
+  double estimated_ms() const override { return 0; }
+  double tolerance(double /*peak*/) const override { return 0; }
 
  private:
   float gain_at(int kx, int ky, int kz, float file) const {

@@ -60,8 +60,8 @@ class Task {
   virtual Index halo(int axis) const = 0;
   // What run() allocates in the back end, beside its input and output.
   virtual Index work_bytes(Extent in, Extent out) const = 0;
-  // For one channel of one frame on one core, from a fixed model.
-  virtual double estimated_ms() const { return 0; }
+  // For one channel of one frame on one core, from a fixed model. `auto` goes by it.
+  virtual double estimated_ms() const = 0;
 
   // Where an output depends on more than a halo, each frame is read twice. First every slab goes to
   // absorb(), then digest() is called once for each channel, and only then run().
@@ -72,12 +72,10 @@ class Task {
   // Leaves `in` as it is, so that it can be run again.
   virtual void run(const Placement& place, View<const float> in, View<float> out) = 0;
   // Takes a channel that is not to be changed, such as alpha, to the output's grid.
-  virtual void carry(const Placement& place, View<const float> in, View<float> out) {
-    run(place, in, out);
-  }
+  virtual void carry(const Placement& place, View<const float> in, View<float> out) = 0;
 
   // How far two back ends may differ on an input whose largest magnitude is `peak`.
-  virtual double tolerance(double /*peak*/) const { return 0; }
+  virtual double tolerance(double peak) const = 0;
   virtual Facts results() const { return {}; }
 };
 

@@ -9,6 +9,7 @@
 #include "core/parallel.hpp"
 #include "core/pipeline/find_inputs.hpp"
 #include "core/pipeline/lanes.hpp"
+#include "core/pipeline/mask_input.hpp"
 #include "core/pipeline/work_list.hpp"
 
 namespace gpuimg {
@@ -118,6 +119,7 @@ JobResult rehearse(const Job& job, const BatchOptions& options, Journal& journal
   }
   try {
     blaming(job.input, [&] { context.open(); });
+    open_mask(context);
   } catch (const FileError& error) {
     context.result.error = error.what();
   }

@@ -10,7 +10,7 @@ namespace gpuimg {
 
 // What --resume goes by. A hidden file in each output folder has a record for each job: its files
 // with their sizes and times, and a digest of those of its inputs and of the settings. Whatever
-// changes any of these, or spoils a record, only makes the job run again.
+// changes any of these, or spoils a record, makes the job out of date.
 class Journal {
  public:
   using Digest = std::uint64_t;

@@ -23,6 +23,12 @@ fs::path downwards_only(const fs::path& folder) {
   return kept;
 }
 
+// Never empty or dots alone, which would hide the file or lead out of its folder.
+std::string base_of(const std::string& stem) {
+  const std::string base = stem.substr(0, stem.rfind('_'));
+  return base.find_first_not_of('.') == std::string::npos ? stem : base;
+}
+
 // In one pass, so that braces in a file's name stay text. Other braces are part of the path.
 std::string expand(std::string_view pattern, const InputFile& input) {
   const fs::path source = input.as_file();
@@ -33,7 +39,7 @@ std::string expand(std::string_view pattern, const InputFile& input) {
   const std::string stem = stem_of(source);
   const std::array<std::pair<std::string_view, std::string>, 4> fields{
       {{"{stem}", stem},
-       {"{base}", stem.substr(0, stem.rfind('_'))},
+       {"{base}", base_of(stem)},
        {"{name}", source.filename().string()},
        {"{dir}", folder.empty() ? "." : folder.string()}}};
   std::string path;

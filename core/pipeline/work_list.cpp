@@ -68,7 +68,10 @@ bool holds_only(const fs::path& folder, const std::function<bool(const fs::path&
 void drop_repeats(std::vector<InputFile>& files) {
   std::unordered_set<std::string> seen;
   std::erase_if(files, [&](const InputFile& file) {
-    return !seen.insert(fs::path(file.path).lexically_normal()).second;
+    // Behind a link, ".." is not the folder before it.
+    const bool goes_up = file.path.find("/../") != std::string::npos;
+    return !seen.insert(goes_up ? file.path : fs::path(file.path).lexically_normal().string())
+                .second;
   });
 }
 

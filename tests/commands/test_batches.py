@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -133,10 +134,28 @@ def test_resume_remembers_how_many_points_there_were(gpuimg):
 
 
 def test_base_is_the_stem_up_to_its_last_underscore(gpuimg):
-    for name in ("sub-1_run-2_T1w", "plain"):
+    for name in ("sub-1_run-2_T1w", "plain", "_DSC1"):
         save(f"in/{name}.npy", np.ones((2, 2), np.uint8))
     gpuimg("convert in -o 'out/{base}_mask.npy'")
-    assert sorted(files_in("out")) == ["plain_mask.npy", "sub-1_run-2_mask.npy"]
+    assert sorted(files_in("out")) == ["_DSC1_mask.npy", "plain_mask.npy", "sub-1_run-2_mask.npy"]
+
+
+@pytest.mark.parametrize("command", ["info in", "lmax in/00.npy --radius 1 -o - -q --backend cpu"])
+def test_a_closed_pipe_ends_a_listing_in_silence(command):
+    make_inputs(8)
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([PROGRAM, *command.split()], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (-signal.SIGPIPE, b"")
+
+
+def test_a_dry_run_finds_a_missing_mask(gpuimg):
+    make_inputs(2)
+    save("masks/00.npy", np.ones((6, 20, 24), np.uint8))
+    done = gpuimg("biascorrect in --mask masks/ -o out/ --dry-run", status=1)
+    assert done.stdout == "in/00.npy -> out/00.npy\n"
+    assert "masks/01.npy" in done.stderr
 
 
 def test_a_closed_pipe_does_not_end_a_batch():

@@ -87,6 +87,11 @@ def test_a_mistyped_name_gets_the_nearest(gpuimg, command, meant):
     assert f"did you mean {meant}?" in line
 
 
+@pytest.mark.parametrize("word", ["help", "version"])
+def test_a_word_like_no_name_gets_no_guess(gpuimg, word):
+    assert gpuimg(word, status=2).stderr.endswith('"; see `gpuimg --help`\n')
+
+
 def test_version_describes_the_build_and_starts_no_cuda(gpuimg):
     done = gpuimg("--version", env=os.environ | {"LD_DEBUG": "files"})
     assert re.fullmatch(

@@ -259,7 +259,7 @@ def test_memory_does_not_grow_over_many_sizes(gpuimg, backend):
     for first, end in ((0, 20), (20, 1000)):
         for i in range(first, end):
             np.save(f"{i:04}.npy", scene(150, 200)[: 80 - i * 7 % 60, : 90 - i * 13 % 71])
-        gpuimg("sift . -o out/ --report out/r.json", backend)
+        gpuimg("sift . -o out/ --threads 1 --report out/r.json", backend)  # One pool.
         held.append(json.loads(Path("out/r.json").read_text())["memory_bytes"])
     assert held[1] < 2 * held[0]
 
