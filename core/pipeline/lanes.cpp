@@ -14,6 +14,12 @@ namespace {
 
 // The lanes of one GPU, or of the CPU.
 struct Crew {
+  Crew(BackendChoice::Worker& worker, Index lanes)
+      : worker(worker),
+        limit(worker.backend->memory().limit()),
+        host_limit(worker.backend->host_memory().limit()),
+        lanes(lanes) {}
+
   BackendChoice::Worker& worker;
   Index limit, host_limit, lanes;
   MemoryGate gate;
@@ -147,8 +153,7 @@ LaneTotals run_lanes(Work& work, BackendChoice& backends) {
   std::list<Lane> lanes;
   Index all_memory = 0;
   for (BackendChoice::Worker& worker : backends.workers) {
-    Crew& crew = crews.emplace_back(worker, worker.backend->memory().limit(),
-                                    worker.backend->host_memory().limit(), each);
+    Crew& crew = crews.emplace_back(worker, each);
     all_memory += crew.limit;
     for (Index i = 0; i < each; ++i) lanes.emplace_back(work, backends, crew);
   }
