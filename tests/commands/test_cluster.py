@@ -18,7 +18,6 @@ FILES, SHARDS = 90, 3
 BLUR = ["convolve", "in", "--kernel", "gaussian:2", "--backend", "cpu", "--threads", "1"]
 NOT_ON_LOOPBACK = 3
 # With the file `slow`, shard 1 starts last and works for seconds, so that it is caught mid-way.
-# It stays slow on its second try, since --resume counts --repeat among the settings.
 WRAPPER = f"""#!/bin/bash
 if [[ -e slow && $* == *"--shard 1/"* ]]; then
   until compgen -G "reports/shard-0-*" && compgen -G "reports/shard-2-*"; do sleep 0.05; done
@@ -131,6 +130,7 @@ def test_a_killed_task_is_run_again(slurm, plain):
     wait_for_the_queue()
     assert len(outputs()) < FILES
 
+    Path("slow").unlink()
     second = submit("1", GPUIMG_SHARDS=str(SHARDS))
     wait_for_the_queue()
     assert contents("out") == plain
@@ -149,6 +149,7 @@ def test_a_requeued_task_reports_each_attempt(slurm, plain):
     wait_for(lambda: states() == ["PENDING"])
     assert 0 < total("ok", "shard-1-*-try-0") < FILES / SHARDS  # So SIGTERM reached gpuimg.
 
+    Path("slow").unlink()
     # Slurm would wait two minutes, and refuses a start within the second of the requeue.
     run("scontrol", "update", f"JobId={task}", "StartTime=now+2")
     wait_for_the_queue()
@@ -195,6 +196,7 @@ def test_parallel_is_stopped_and_resumed(parallel, plain):
     assert len(reports()) == SHARDS
     assert total("ok") < FILES
 
+    Path("slow").unlink()
     run(*command)
     assert contents("out") == plain
     assert (len(reports()), total("ok")) == (2 * SHARDS, FILES)
