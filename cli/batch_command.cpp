@@ -44,6 +44,21 @@ Shard parse_shard(const std::string& text) {
   return {number(0), number(1)};
 }
 
+// As in --radius 6 6 4, which would run with a radius of 6 before it missed two files.
+void refuse_spaced_lists(const std::vector<std::string>& words,
+                         const std::vector<std::string>& inputs) {
+  for (std::size_t i = 2; i < words.size(); ++i) {
+    std::error_code ignored;
+    if (words[i - 2].starts_with("--") && parse_number<double>(words[i - 1]) &&
+        parse_number<double>(words[i]) && std::ranges::count(inputs, words[i - 1]) == 0 &&
+        !std::filesystem::exists(words[i], ignored)) {
+      throw UsageError(
+          fmt::format("{0} {1} {2}: there is no input {2}; write a list with commas, as {1},{2}",
+                      words[i - 2], words[i - 1], words[i]));
+    }
+  }
+}
+
 void add_control_options(Options& options, BatchOptions& batch) {
   options.group("Batch");
   options.flag("--resume", batch.resume, "Skip inputs whose outputs are whole and up to date");
@@ -119,6 +134,7 @@ Action define_batch(Options& options, OperationFactory factory, Product product)
   add_batch_options(options, *batch, factory != nullptr);
   return [batch, factory = std::move(factory)](const Invocation& invocation) {
     batch->command = invocation.arguments;
+    refuse_spaced_lists(batch->command, batch->inputs);
     if (!batch->input_list.empty()) {
       std::ranges::move(read_input_list(batch->input_list), std::back_inserter(batch->inputs));
     }

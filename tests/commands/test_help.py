@@ -92,6 +92,13 @@ def test_a_word_like_no_name_gets_no_guess(gpuimg, word):
     assert gpuimg(word, status=2).stderr.endswith('"; see `gpuimg --help`\n')
 
 
+def test_a_list_with_spaces_is_refused_unless_the_number_is_a_folder(gpuimg):
+    command = "lmax --radius 6 4 -o out/"
+    assert "with commas, as 6,4" in gpuimg(command, status=2).stderr
+    os.mkdir("4")
+    assert "holds no images" in gpuimg(command, status=1).stderr
+
+
 def test_version_describes_the_build_and_starts_no_cuda(gpuimg):
     done = gpuimg("--version", env=os.environ | {"LD_DEBUG": "files"})
     assert re.fullmatch(
