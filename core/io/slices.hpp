@@ -5,6 +5,9 @@
 // A folder of numbered 2-D files as one volume.
 namespace gpuimg {
 
+// Whether a file in a folder counts as one of its images: of a known kind, and not hidden.
+bool is_visible_image(const std::filesystem::path& path);
+
 // The folder's images in natural order: 2 before 10. Throws Error if they are not one series.
 std::vector<std::filesystem::path> list_slices(const std::filesystem::path& folder);
 

@@ -45,7 +45,7 @@ std::vector<NumberedName> numbered_files(const fs::path& folder, const Warn& war
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
     const fs::path& path = entry->path();
-    if (path.filename().string().starts_with('.') || image_extension(path).empty()) continue;
+    if (!is_visible_image(path)) continue;
     if (std::ssize(files) == 2 * max_pages) break;  // Each may have a header.
     files.emplace_back(path);
   }
@@ -184,6 +184,10 @@ class SlicesReader final : public Reader {
 };
 
 }  // namespace
+
+bool is_visible_image(const fs::path& path) {
+  return !path.filename().string().starts_with('.') && !image_extension(path).empty();
+}
 
 std::vector<fs::path> list_slices(const fs::path& folder) {
   std::vector<fs::path> paths;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/io/image_io.hpp"
+#include "core/io/slices.hpp"
 
 namespace gpuimg {
 namespace fs = std::filesystem;
@@ -45,7 +46,7 @@ class FolderWalk {
       const bool hidden = name.starts_with('.');
       if (is_folder) {
         if (rules_.recursive && !hidden && !is_output(path)) add(path, relative / name);
-      } else if (hidden || image_extension(path).empty()) {
+      } else if (!is_visible_image(path)) {
         if (!name.starts_with(own_file_prefix)) others.push_back(path);
       } else if (!rules_.stacks) {
         found_.files.push_back({path, relative.string()});

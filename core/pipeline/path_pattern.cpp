@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <array>
-
 #include <algorithm>
+#include <array>
 
 #include "core/io/features/feature_files.hpp"
 #include "core/io/image_io.hpp"

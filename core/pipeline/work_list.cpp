@@ -56,10 +56,7 @@ bool holds_only(const fs::path& folder, const std::function<bool(const fs::path&
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
-    const fs::path& path = entry->path();
-    const bool is_image =
-        !path.filename().string().starts_with('.') && !image_extension(path).empty();
-    if (is_image && !is_wanted(path)) return false;
+    if (is_visible_image(entry->path()) && !is_wanted(entry->path())) return false;
   }
   return !error;
 }

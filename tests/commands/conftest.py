@@ -85,6 +85,17 @@ def convolve(gpuimg):
 
 
 @pytest.fixture
+def values(gpuimg):
+    """What gpuimg reads from a file, as an array."""
+
+    def read(name):
+        gpuimg(f"convert {shlex.quote(name)} -o values.npy")
+        return np.load("values.npy")
+
+    return read
+
+
+@pytest.fixture
 def real_data():
     """Links the folder of real data in as ./data."""
     if not DATA:

@@ -16,15 +16,6 @@ from PIL import Image
 NOISE = np.random.default_rng(1).integers(0, 256, (64, 64), np.uint8)
 
 
-@pytest.fixture
-def values(gpuimg):
-    def read(name):
-        gpuimg(f"convert {name} -o out.npy")
-        return np.load("out.npy")
-
-    return read
-
-
 def write_strips(name, strips, shape, **options):
     """Stores `strips` as they are, whatever they hold."""
     tifffile.imwrite(name, iter(strips), shape=shape, dtype="u1", metadata=None, **options)

@@ -29,15 +29,6 @@ def put(name, text, data=b""):
 
 
 @pytest.fixture
-def values(gpuimg):
-    def read(name):
-        gpuimg(f"convert {shlex.quote(name)} -o values.npy")
-        return np.load("values.npy")
-
-    return read
-
-
-@pytest.fixture
 def info(gpuimg):
     def describe(name):
         found = json.loads(gpuimg(f"info --json {shlex.quote(name)}").stdout)

@@ -85,6 +85,7 @@ Directions cell_axes(const MrcHeader& header) {
 }
 
 Geometry geometry_of(const MrcHeader& header) {
+  const Directions cell = cell_axes(header);
   Geometry geometry;
   Directions directions{};
   Vector3 start{}, origin{};
@@ -92,7 +93,7 @@ Geometry geometry_of(const MrcHeader& header) {
     const int along = header.axes.at(axis) - 1, sampling = header.sampling.at(along);
     const double step = sampling > 0 ? static_cast<double>(header.cell.at(along)) / sampling : 0;
     if (std::isnormal(step) && step > 0) geometry.spacing.at(axis) = step;
-    directions.at(axis) = cell_axes(header).at(along);
+    directions.at(axis) = cell.at(along);
     const double distance = header.start.at(axis) * geometry.spacing.at(axis).value_or(1);
     for (int i = 0; i < 3; ++i) start.at(i) += distance * directions.at(axis).at(i);
     if (std::isfinite(header.origin.at(axis))) origin.at(axis) = header.origin.at(axis);
