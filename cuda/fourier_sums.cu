@@ -17,8 +17,7 @@ static_assert(most_columns * wave_rows * sizeof(float2) <= 48 << 10, "any launch
 
 // The cosine and sine for each kept frequency and place, filled up with zeros to whole tiles.
 Extent table_extent(const RowPlan& plan) {
-  return {ceil_div(plan.frequencies(), wave_width) * wave_width,
-          ceil_div(plan.columns, sum_columns) * sum_columns, 1};
+  return {round_up(plan.frequencies(), wave_width), round_up(plan.columns, sum_columns), 1};
 }
 
 struct FillTable {

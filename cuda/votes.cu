@@ -104,7 +104,7 @@ struct ResampleQuads {
 
 void CudaVotes::apply(const VoxelStep& step) {
   const auto* const resample = std::get_if<Resample>(&step);
-  if (resample != nullptr && resample->axis > 0 && resample->in.pitch % 4 == 0) {
+  if (resample != nullptr && resample->axis > 0) {
     const Extent out = resample->extent();
     return for_each_voxel(device_, {ceil_div(out.x, 4), out.y, out.z}, ResampleQuads{*resample});
   }

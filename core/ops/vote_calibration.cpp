@@ -14,9 +14,12 @@ double most_votes(Backend& backend, const VoteShape& shape, Voting& voting,
   const Slab all = Slab::whole(extent);
   std::uint32_t* flag = &voting.start_census()->saw_non_finite;
   const Buffer stored = backend.to_back_end(image);
+  const Pixels dense =
+      Pixels::dense(stored.get(), PixelType::f32, ChannelLayout::planar, extent, 1);
+  const Volume padded = backend.make_volume(extent);
+  backend.unpack(dense, 0, padded.view);
   const Volume blurred =
-      Resampler(backend, extent, extent, same_grid, shape.sigma)
-          .run({as<float>(stored), extent, extent.x, extent.x * extent.y}, all, flag);
+      Resampler(backend, extent, extent, same_grid, shape.sigma).run(padded.view, all, flag);
   const Grid<Voter> voters(backend.memory(), extent);
   voting.choose_voters(blurred.view, all, all, false, voters.view);
   voting.close_census();
@@ -27,11 +30,8 @@ double most_votes(Backend& backend, const VoteShape& shape, Voting& voting,
   }
   const Volume smooth = Resampler(backend, extent, extent, same_grid, shape.smoothing)
                             .run(voting.scores(votes.view, 1).view, all, flag);
-  const Grid<float> dense(backend.memory(), extent);
-  backend.pack(smooth.view,
-               Pixels::dense(dense.memory.get(), PixelType::f32, ChannelLayout::planar, extent, 1),
-               0);
-  return std::ranges::max(backend.to_host(dense.view.data, extent.voxels()));
+  backend.pack(smooth.view, dense, 0);
+  return std::ranges::max(backend.to_host(as<float>(stored), extent.voxels()));
 }
 
 // Its edge is as soft as one node is wide.
