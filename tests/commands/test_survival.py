@@ -221,6 +221,18 @@ def test_a_crowded_gpu_gives_smaller_slabs_and_fails_only_what_cannot_be_cut(gpu
     assert len(files_in("features")) == 201
 
 
+@pytest.mark.parametrize("free_mb", [700, 1500])
+def test_many_transforms_share_a_crowded_gpu(gpuimg, cuda, free_mb):
+    for i in range(32):  # Each size takes plans of its own.
+        shape = (901 + 7 * i, 1201 + 10 * i)
+        save(f"in/{i:03}.npy", np.random.default_rng(i).integers(0, 255, shape, dtype=np.uint8))
+    command = "fft-filter in --lowpass 11 --profile butterworth --order 1 --threads 16"
+    gpuimg(f"{command} -o calm/", cuda)
+    with gpu_with_only(free_mb << 20):
+        gpuimg(f"{command} -o crowded/", cuda)
+    assert same_files("crowded", "calm")
+
+
 def test_awkward_names_stay_text_in_json_csv_and_junit(gpuimg):
     names = sorted(f"{name}.npy" for name in AWKWARD_NAMES)
     for name in names:
