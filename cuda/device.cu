@@ -10,8 +10,6 @@
 namespace gpuimg::cuda {
 namespace {
 
-constexpr Index staging_bytes = 1 << 17;
-
 cudaDeviceProp select(int index) {
   GPUIMG_CUDA_CHECK(cudaSetDevice(index));
   cudaDeviceProp properties{};
@@ -56,11 +54,6 @@ void check(cudaError_t status, const char* call) {
   throw Error(std::string("CUDA failed: ") + cudaGetErrorString(status) + " in " + call +
               "; try --backend cpu");
 }
-
-struct Device::Pinned {
-  std::byte staging[staging_bytes];
-  int flag;
-};
 
 Device::Device(int index, Index memory_limit)
     : index_(index),

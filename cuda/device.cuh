@@ -80,11 +80,24 @@ class Device {
     return copy;
   }
 
+  // Host memory that a kernel can fill, to be read after wait() and before the next download().
+  template <class T>
+  T* mailbox() const {
+    static_assert(sizeof(T) <= staging_bytes);
+    return reinterpret_cast<T*>(pinned_->staging);
+  }
+
   // A word of host memory that kernels can set, so that reading it costs no copy.
   int* lower_flag();
   bool wait_for_flag() const;
 
  private:
+  static constexpr Index staging_bytes = 1 << 17;
+  struct Pinned {
+    std::byte staging[staging_bytes];
+    int flag;
+  };
+
   static unsigned grid_of(Index blocks);
 
   int index_;
@@ -94,7 +107,6 @@ class Device {
   std::array<Stream, 4> side_streams_;
   std::size_t asides_ = 0;  // Since the last join().
   Event fork_;
-  struct Pinned;
   Owned<Pinned*, cudaFreeHost> pinned_;
   MemoryPool memory_;
 };

@@ -17,13 +17,51 @@ __device__ float4 most(float4 a, float4 b) {
 
 __device__ float4 all_four(float value) { return {value, value, value, value}; }
 
-// A warp marches along z with a strip of four rows, and keeps in registers the last plane's values
-// and their maxima over x and y. Beyond a border it reads the border again, which changes no
-// maximum. Comparisons limit its speed, so the usual case has its own code: all three axes, and
-// rows of whole quads.
+// A warp marches along z with a strip, through `depth` planes. Its word of PeakScan::hints has a
+// bit for each of them, which is set where a candidate may have an equal in the plane before or
+// after.
+struct Marches {
+  unsigned across, down, depth, deep;
+
+  explicit Marches(Extent extent)
+      : across(ceil_div(extent.x, strip_width)), down(ceil_div(extent.y, strip_rows)) {
+    // Deep marches read fewer planes twice, but there must be enough of them to fill the chip.
+    depth = std::clamp<Index>(extent.z * across * down / 8192, 4, word_bits);
+    deep = ceil_div(extent.z, depth);
+  }
+
+  Index count() const { return Index{across} * down * deep; }
+  __device__ Index through(Offset p) const {
+    return (Index{static_cast<unsigned>(p.z) / depth} * down + p.y / strip_rows) * across +
+           p.x / strip_width;
+  }
+  __device__ bool may_tie(const PeakScan& scan, Offset p) const {
+    return (scan.hints[through(p)] >> static_cast<unsigned>(p.z) % depth & 1) != 0;
+  }
+};
+
+// Shifts in a bit for each value, which is set where `a` is less than `b`, and then `gap` bits of
+// no meaning. Subtraction spares the unit that compares. Neither may be NaN or -0; equal infinities
+// give the GPU's one NaN, which has no sign.
+__device__ unsigned shift_in_less(unsigned bits, float4 a, float4 b, int gap) {
+  const auto sign = [](float x, float y) { return __float_as_uint(__fsub_rn(x, y)); };
+  bits = __funnelshift_l(sign(a.w, b.w), bits, 1);
+  bits = __funnelshift_l(sign(a.z, b.z), bits, 1);
+  bits = __funnelshift_l(sign(a.y, b.y), bits, 1);
+  return __funnelshift_l(sign(a.x, b.x), bits, 1 + gap);
+}
+
+__device__ float4 without_negative_zero(float4 v) {
+  return {__fadd_rn(v.x, 0), __fadd_rn(v.y, 0), __fadd_rn(v.z, 0), __fadd_rn(v.w, 0)};
+}
+
+// A warp keeps in registers the last plane's maxima over x and y. Beyond a border it reads the
+// border again, which changes no maximum. Comparisons limit its speed, so the usual case has its
+// own code: all three axes, and rows of whole quads.
 template <bool Minima, bool IsUsual>
-__global__ void __launch_bounds__(marking_warps* warp_size, 4)
-    mark_kernel(const __grid_constant__ PeakScan scan, BlockGrid grid, int depth, float least) {
+__global__ void __launch_bounds__(marking_warps* warp_size, IsUsual ? 6 : 5)
+    mark_kernel(const __grid_constant__ PeakScan scan, BlockGrid grid, Marches marches,
+                float least) {
   const Extent extent = scan.in.extent;
   const Offset block = grid.block();
   const int lane = threadIdx.x % warp_size;
@@ -36,7 +74,7 @@ __global__ void __launch_bounds__(marking_warps* warp_size, 4)
   const bool along_x = IsUsual || scan.radius.x > 0, along_y = IsUsual || scan.radius.y > 0;
   const bool along_z = IsUsual || scan.radius.z > 0,
              is_cut = !IsUsual && __any_sync(all_lanes, width < 4);
-  const Index first = block.z * depth, end = min(first + depth, extent.z);
+  const Index first = block.z * marches.depth, end = min(first + marches.depth, extent.z);
   const auto row_bytes = static_cast<unsigned>(scan.row_words() * sizeof(Word));
   const unsigned kept_bits = width > 0 ? 0x0f0f0f0f : 0;
   const int rows_stored = lane % 2 == 0 && x / 8 < row_bytes ? height : 0;
@@ -52,8 +90,10 @@ __global__ void __launch_bounds__(marking_warps* warp_size, 4)
   const float* source = scan.in.row(top, first - lead) + (width > 0 ? x : 0);
   auto* out = reinterpret_cast<std::uint8_t*>(scan.words(top, first)) + x / 8;
 
-  float4 waiting[strip_rows], before[strip_rows];  // `waiting` is NaN where already beaten.
-  for (int i = 0; i < strip_rows; ++i) waiting[i] = before[i] = all_four(NAN);
+  float4 before[strip_rows];
+  for (float4& v : before) v = all_four(lowest_value);
+  unsigned waiting = 0, rose = 0;  // Of the last plane: a bit for each voxel, a byte for each row.
+  Word ties = 0;
   for (int plane = 0; plane <= planes; ++plane) {
     float4 values[strip_rows + 2];
     float beside[strip_rows + 2];
@@ -71,10 +111,10 @@ __global__ void __launch_bounds__(marking_warps* warp_size, 4)
              width > 3 ? v.w : NAN};
       }
     }
-    unsigned nibbles = 0;
+    unsigned tops = 0, rises = 0, falls = 0;
 #pragma unroll
-    for (int i = 0; i < strip_rows; ++i) {
-      const float4 value = values[i + 1], last = waiting[i];
+    for (int i = strip_rows - 1; i >= 0; --i) {
+      const float4 value = values[i + 1];
       float4 near = value;
       float edge = beside[i + 1];
       if (along_y) {  // Two outputs share the maximum of their own rows.
@@ -92,25 +132,29 @@ __global__ void __launch_bounds__(marking_warps* warp_size, 4)
       } else {
         near = most(near, all_four(least));
       }
-      const float4 across = along_z ? near : all_four(least);
-      if (last.x >= across.x) nibbles |= 1U << 8 * i;
-      if (last.y >= across.y) nibbles |= 2U << 8 * i;
-      if (last.z >= across.z) nibbles |= 4U << 8 * i;
-      if (last.w >= across.w) nibbles |= 8U << 8 * i;
-      const auto unbeaten = [](float v, float a, float b) { return v >= a && !(v < b) ? v : NAN; };
-      waiting[i] = {unbeaten(value.x, near.x, before[i].x), unbeaten(value.y, near.y, before[i].y),
-                    unbeaten(value.z, near.z, before[i].z), unbeaten(value.w, near.w, before[i].w)};
-      before[i] = across;
+      if (value.x >= near.x) tops |= 1U << 8 * i;
+      if (value.y >= near.y) tops |= 2U << 8 * i;
+      if (value.z >= near.z) tops |= 4U << 8 * i;
+      if (value.w >= near.w) tops |= 8U << 8 * i;
+      if (!along_z) continue;
+      near = without_negative_zero(near);
+      rises = shift_in_less(rises, before[i], near, i > 0 ? 4 : 0);
+      falls = shift_in_less(falls, near, before[i], i > 0 ? 4 : 0);
+      before[i] = near;
     }
-    nibbles &= kept_bits;
+    const unsigned nibbles = waiting & ~rises & kept_bits, tied = nibbles & ~(rose & falls);
+    waiting = tops & ~falls;
+    rose = rises;
     const unsigned bytes = nibbles | __shfl_down_sync(all_lanes, nibbles, 1) << 4;
     if (plane <= lead) continue;
+    if (__any_sync(all_lanes, tied != 0)) ties |= Word{1} << (plane - lead - 1);
 #pragma unroll
     for (int i = 0; i < strip_rows; ++i) {
       if (i < rows_stored) out[i * row_bytes] = bytes >> 8 * i;
     }
     out += row_bytes * extent.y;
   }
+  if (lane == 0) scan.hints[marches.through({x, top, first})] = ties;
 }
 
 constexpr int block_threads = 128;
@@ -204,17 +248,30 @@ __device__ void search_boxes(const PeakScan& scan, Offset p, Verdicts& verdicts)
   }
 }
 
+// Scattered reads limit this, so most candidates are settled within their own plane.
+__device__ Verdicts inspect(const PeakScan& scan, const Marches& marches, Offset p, Word word) {
+  PeakScan in_plane = scan;
+  in_plane.radius.z = 0;
+  const Word settled = word == 0 || marches.may_tie(scan, p)
+                           ? 0
+                           : inspect_neighbours(in_plane, p, word).lone_peaks();
+  Verdicts verdicts = inspect_neighbours(scan, p, word & ~settled);
+  verdicts.touches_smaller |= settled;
+  verdicts.on_rim |= settled;
+  return verdicts;
+}
+
 // Each lane has one word, or 0; their indices among the own rows' words rise with the lanes.
 template <bool SearchesBoxes>
-__device__ void examine_words(const PeakScan& scan, unsigned index, Word word,
-                              const KeyLists& lists) {
+__device__ void examine_words(const PeakScan& scan, const Marches& marches, unsigned index,
+                              Word word, const KeyLists& lists) {
   const Warp warp;
   const auto row_words = static_cast<unsigned>(scan.row_words());
   const Index row = scan.own_rows.begin + index / row_words;
   const Offset p{Index{index % row_words} * word_bits, row % scan.in.extent.y,
                  row / scan.in.extent.y};
   const bool is_flat = word != 0 && is_inside_plateau(scan, p, word);
-  Verdicts verdicts = inspect_neighbours(scan, p, is_flat ? 0 : word);
+  Verdicts verdicts = inspect(scan, marches, p, is_flat ? 0 : word);
   if (SearchesBoxes) search_boxes(scan, p, verdicts);
   append(lists.lone_peaks, lists.counts, __popc(verdicts.lone_peaks()),
          [&](auto emit) { for_each_lone_peak(scan, p, verdicts, emit); });
@@ -242,7 +299,7 @@ constexpr int words_per_warp = SearchesBoxes ? 128 : 512;
 
 template <bool SearchesBoxes>
 __global__ void __launch_bounds__(examining_warps* warp_size, SearchesBoxes ? 8 : 7)
-    examine_kernel(const __grid_constant__ PeakScan scan, KeyLists lists) {
+    examine_kernel(const __grid_constant__ PeakScan scan, Marches marches, KeyLists lists) {
   constexpr int words = words_per_warp<SearchesBoxes>;
   __shared__ std::uint16_t gathered[examining_warps][words];
   const Warp warp;
@@ -268,8 +325,25 @@ __global__ void __launch_bounds__(examining_warps* warp_size, SearchesBoxes ? 8 
   for (int done = 0; done < count; done += warp_size) {
     const bool has_word = done + warp.rank() < count;
     const unsigned place = places[has_word ? done + warp.rank() : 0];
-    examine_words<SearchesBoxes>(scan, first + place, has_word ? __ldg(mine + place) : 0, lists);
+    examine_words<SearchesBoxes>(scan, marches, first + place, has_word ? __ldg(mine + place) : 0,
+                                 lists);
   }
+}
+
+struct Tally {
+  Index lone_peaks, runs;
+  PeakSample first_runs[few_runs];
+};
+
+__global__ void __launch_bounds__(few_runs)
+    tally_kernel(const __grid_constant__ PeakScan scan, KeyLists lists, Tally* tally) {
+  const unsigned i = threadIdx.x;
+  if (i == 0) {
+    tally->lone_peaks = lists.counts[0];
+    tally->runs = lists.counts[1];
+  }
+  if (i < lists.counts[1] && i < lists.runs.size())
+    tally->first_runs[i] = sample_at(scan, lists.runs.data()[i], run_index_shift);
 }
 
 struct SampleKeys {
@@ -284,25 +358,25 @@ struct SampleKeys {
 
 }  // namespace
 
-void CudaPeaks::mark_candidates(const PeakScan& scan) {
+Buffer CudaPeaks::mark_candidates(PeakScan& scan) {
   const Extent extent = scan.in.extent;
-  constexpr int height = marking_warps * strip_rows;
-  // Deep marches read fewer planes twice, but there must be enough blocks to fill the chip.
-  const Index columns = ceil_div(extent.x, strip_width) * ceil_div(extent.y, height);
-  const auto depth = static_cast<int>(std::clamp<Index>(extent.z * columns / 2048, 4, 32));
-  const BlockGrid grid({extent.x, extent.y, ceil_div(extent.z, depth)}, strip_width, height);
   if (scan.threshold == INFINITY) {  // No float is the least one above that.
     GPUIMG_CUDA_CHECK(cudaMemsetAsync(
         scan.candidates, 0, extent.rows() * scan.row_words() * sizeof(Word), device_.stream()));
-    return;
+    return {};
   }
+  const Marches marches(extent);
+  Buffer hints = device_.memory().allocate(marches.count() * Index{sizeof(Word)});
+  scan.hints = as<Word>(hints);
+  const BlockGrid grid({extent.x, extent.y, marches.deep}, strip_width, marking_warps * strip_rows);
   const bool is_usual = scan.radius.x > 0 && scan.radius.y > 0 && scan.radius.z > 0 &&
                         extent.x % 4 == 0 && scan.in.pitch < 1 << 28;
   const auto kernel = scan.sign < 0
                           ? (is_usual ? mark_kernel<true, true> : mark_kernel<true, false>)
                           : (is_usual ? mark_kernel<false, true> : mark_kernel<false, false>);
-  device_.launch(kernel, grid.count, marking_warps * warp_size, 0, scan, grid, depth,
+  device_.launch(kernel, grid.count, marking_warps * warp_size, 0, scan, grid, marches,
                  std::nextafter(scan.threshold, INFINITY));
+  return hints;
 }
 
 void CudaPeaks::take_block_maxima(const PeakScan& scan) {
@@ -313,14 +387,20 @@ void CudaPeaks::take_block_maxima(const PeakScan& scan) {
 
 PeakCounts CudaPeaks::examine(const PeakScan& scan, std::span<SortKey> lone_peaks,
                               std::span<SortKey> runs) {
-  const Buffer counts = device_.zeros(sizeof(PeakCounts));
+  const Buffer counts = device_.zeros(2 * sizeof(Index));
+  const KeyLists lists{lone_peaks, runs, as<unsigned long long>(counts)};
   const bool searches = scan.block_maxima.data != nullptr;
   const Index words = examining_warps * (searches ? words_per_warp<true> : words_per_warp<false>);
   device_.launch(searches ? examine_kernel<true> : examine_kernel<false>,
                  ceil_div(scan.own_rows.size() * scan.row_words(), words),
-                 examining_warps * warp_size, 0, scan,
-                 KeyLists{lone_peaks, runs, as<unsigned long long>(counts)});
-  return device_.read(as<PeakCounts>(counts));
+                 examining_warps * warp_size, 0, scan, Marches(scan.in.extent), lists);
+  Tally* const tally = device_.mailbox<Tally>();
+  device_.launch(tally_kernel, 1, few_runs, 0, scan, lists, tally);
+  device_.wait();
+  const bool has_all = tally->runs <= std::min(few_runs, std::ssize(runs));
+  return {tally->lone_peaks,
+          tally->runs,
+          {tally->first_runs, tally->first_runs + (has_all ? tally->runs : 0)}};
 }
 
 void CudaPeaks::sample(const PeakScan& scan, std::span<const SortKey> keys, int shift,

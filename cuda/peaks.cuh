@@ -9,7 +9,7 @@ class CudaPeaks final : public PeakPrimitives {
  public:
   explicit CudaPeaks(Device& device) : device_(device) {}
 
-  void mark_candidates(const PeakScan& scan) override;
+  Buffer mark_candidates(PeakScan& scan) override;
   void take_block_maxima(const PeakScan& scan) override;
   PeakCounts examine(const PeakScan& scan, std::span<SortKey> lone_peaks,
                      std::span<SortKey> runs) override;

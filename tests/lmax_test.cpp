@@ -97,6 +97,17 @@ Image awkward_image(Extent extent, std::mt19937& random) {
     image.values[below(extent.voxels())] =
         std::array<double, 4>{NAN, INFINITY, -INFINITY, 51}[random() % 4];
   }
+  // Twins that touch across two planes; next to some, a greater voxel spoils both.
+  const Index plane = extent.x * extent.y;
+  for (Index twins = extent.z > 3 ? below(8) : 0; twins > 0; --twins) {
+    const Index first = plane + below(extent.voxels() - 3 * plane);
+    const Index second = first + plane + (below(3) - 1) * extent.x;
+    image.values[first] = image.values[second] = random() % 4 == 0 ? INFINITY : 60;
+    if (random() % 2 == 0) image.values[first + (random() % 2 == 0 ? -plane : 2 * plane)] = 61;
+  }
+  for (double& value : image.values) {
+    if (value == 0 && random() % 2 == 0) value = -0.0;
+  }
   return image;
 }
 

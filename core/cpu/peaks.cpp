@@ -67,7 +67,7 @@ void append(std::vector<SortKey>& keys, std::span<SortKey> list, std::atomic<Ind
 
 }  // namespace
 
-void CpuPeaks::mark_candidates(const PeakScan& scan) {
+Buffer CpuPeaks::mark_candidates(PeakScan& scan) {
   const Extent extent = scan.in.extent;
   const auto step = [&](int axis) { return std::min<Index>(scan.radius[axis], 1); };
   parallel_ranges(extent.rows(), extent.x, [&](Range part) {
@@ -81,6 +81,7 @@ void CpuPeaks::mark_candidates(const PeakScan& scan) {
                scan.words(y, z));
     }
   });
+  return {};
 }
 
 void CpuPeaks::take_block_maxima(const PeakScan& scan) {
@@ -116,7 +117,7 @@ PeakCounts CpuPeaks::examine(const PeakScan& scan, std::span<SortKey> lone_peaks
       append(my_runs, runs, run_count);
     }
   });
-  return {lone_count, run_count};
+  return {lone_count, run_count, {}};
 }
 
 void CpuPeaks::sample(const PeakScan& scan, std::span<const SortKey> keys, int shift,

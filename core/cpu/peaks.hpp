@@ -6,7 +6,7 @@ namespace gpuimg {
 
 class CpuPeaks final : public PeakPrimitives {
  public:
-  void mark_candidates(const PeakScan& scan) override;
+  Buffer mark_candidates(PeakScan& scan) override;
   void take_block_maxima(const PeakScan& scan) override;
   PeakCounts examine(const PeakScan& scan, std::span<SortKey> lone_peaks,
                      std::span<SortKey> runs) override;

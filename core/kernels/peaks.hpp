@@ -26,6 +26,7 @@ struct PeakScan {
   float threshold = lowest_value;
   Range own_rows;  // Among all of in's rows. They hold fewer than 2³² voxels.
   Word* candidates = nullptr;
+  Word* hints = nullptr;     // What a back end has learnt in marking, for its own use.
   View<float> block_maxima;  // Empty where no radius is above 1.
   std::array<int, 3> block_bits{};
 
@@ -48,6 +49,8 @@ struct PeakScan {
   }
 };
 
+inline constexpr int run_index_shift = 32;
+
 // Candidates side by side along x, which belong to a plateau or have an equal in their box.
 struct Run {
   std::uint32_t first = 0;  // An own_index().
@@ -56,7 +59,8 @@ struct Run {
   bool touches_smaller = false;
 
   constexpr SortKey key() const {
-    return SortKey{first} << 32 | length << 2 | (is_spoilt ? 2U : 0U) | (touches_smaller ? 1U : 0U);
+    return SortKey{first} << run_index_shift | length << 2 | (is_spoilt ? 2U : 0U) |
+           (touches_smaller ? 1U : 0U);
   }
   static constexpr Run of(SortKey key) {
     return {high_half(key), low_half(key) >> 2, (key & 2) != 0, (key & 1) != 0};

@@ -63,7 +63,7 @@ void PeakFinder::add(Frame& frame, View<const float> values, const Slab& own) {
   const Buffer candidates =
       backend_.memory().allocate(values.extent.rows() * scan.row_words() * Index{sizeof(Word)});
   scan.candidates = as<Word>(candidates);
-  primitives.mark_candidates(scan);
+  const Buffer hints = primitives.mark_candidates(scan);
   Volume blocks;
   if (std::max({rule_.radius.x, rule_.radius.y, rule_.radius.z}) > 1) {
     blocks = backend_.make_volume(block_grid(values.extent));
@@ -84,7 +84,7 @@ void PeakFinder::add(Frame& frame, View<const float> values, const Slab& own) {
   }
 
   const Index first_voxel = (own.z.begin * whole_.y + own.y.begin) * whole_.x;
-  add_runs(scan, runs.keys.first(counts.runs), first_voxel);
+  add_runs(scan, runs.keys.first(counts.runs), std::move(counts.run_samples), first_voxel);
   if (extent == whole_) return finish_in_back_end(frame, scan, lone.keys, counts.lone_peaks);
   add_peaks(frame, scan, lone.keys.first(counts.lone_peaks), first_voxel);
   if (first_voxel + extent.voxels() == whole_.voxels()) finish_on_host();
@@ -103,12 +103,12 @@ std::vector<PeakSample> PeakFinder::samples(const PeakScan& scan, std::span<cons
   return backend_.to_host(as<PeakSample>(out), std::ssize(keys));
 }
 
-void PeakFinder::add_runs(const PeakScan& scan, std::span<SortKey> keys, Index first_voxel) {
-  if (keys.empty()) return;
-  constexpr std::size_t quicker_on_host = 512;
-  if (keys.size() > quicker_on_host) backend_.sort(keys);
-  std::vector<PeakSample> runs = samples(scan, keys, 32);
-  if (keys.size() <= quicker_on_host) std::ranges::sort(runs, {}, &PeakSample::key);
+void PeakFinder::add_runs(const PeakScan& scan, std::span<SortKey> keys,
+                          std::vector<PeakSample> runs, Index first_voxel) {
+  const bool are_few = std::ssize(keys) <= few_runs;
+  if (!are_few) backend_.sort(keys);
+  if (runs.size() < keys.size()) runs = samples(scan, keys, run_index_shift);
+  if (are_few) std::ranges::sort(runs, {}, &PeakSample::key);
   for (const PeakSample& run : runs) plateaus_.add(first_voxel, Run::of(run.key), run);
 }
 

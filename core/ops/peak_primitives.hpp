@@ -1,13 +1,20 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
+#include "core/image/memory_pool.hpp"
 #include "core/kernels/peaks.hpp"
 
 namespace gpuimg {
 
+// So many are quicker sorted on the host.
+inline constexpr Index few_runs = 512;
+
 struct PeakCounts {
   Index lone_peaks = 0, runs = 0;
+  // Of all runs or none. A back end that is slow to ask again brings a few along.
+  std::vector<PeakSample> run_samples;
 };
 
 // All spans and pointers are in the back end's memory.
@@ -15,7 +22,8 @@ class PeakPrimitives {
  public:
   virtual ~PeakPrimitives() = default;
 
-  virtual void mark_candidates(const PeakScan& scan) = 0;
+  // It may set scan.hints, and then returns their memory.
+  virtual Buffer mark_candidates(PeakScan& scan) = 0;
   virtual void take_block_maxima(const PeakScan& scan) = 0;
   // Lists, in any order, the own rows' peaks that have no equal nearby (by best_first_key) and
   // their runs. It counts what does not fit, too.
