@@ -23,8 +23,9 @@ Action define_ivote3(Options& options) {
       .required();
   options.choice("--polarity", ivote3.polarity, polarity_names,
                  "Whether cells are brighter or darker than what is round them");
-  options.number("--threshold", ivote3.threshold,
-                 "The least contrast, in the file's units (default: chosen for each frame)");
+  options.number(
+      "--threshold", ivote3.threshold,
+      "Keep cells above this contrast, in the file's units (default: chosen for each frame)");
   options.flag("--subvoxel", ivote3.subvoxel, "Give positions between the voxels");
   options.text("--votes", "FILE", given->votes, "Write the last round's votes (.vol by default)");
   options.text("--dump-rounds", "DIR", given->rounds,

@@ -18,6 +18,7 @@ add_library(gpuimg_cuda STATIC
   jpeg.cu
   match.cu
   peaks.cu
+  peaks_mark.cu
   sift.cu
   sort.cu
   vote_tiles.cu

@@ -170,6 +170,23 @@ TEST_CASE("lmax follows its definition, whole and in slabs", "[backend]") {
   }
 }
 
+TEST_CASE("rare equals in the next plane are seen, at any depth and across strips", "[backend]") {
+  const Extent extent = GENERATE(Extent{4, 2, 1 << 18}, Extent{260, 9, 900});
+  std::mt19937 random(7);
+  Image image = random_image(extent, 8, 0, 1);
+  const auto near = [&](Index at, Index end) {
+    return std::clamp<Index>(at + static_cast<Index>(random() % 3) - 1, 0, end - 1);
+  };
+  for (Index z = 0; z + 2 < extent.z; z += extent.z / 1000 + 5) {
+    const Index x = near(128 * static_cast<Index>(random() % 3), extent.x);
+    const auto y = static_cast<Index>(random() % extent.y);
+    image.at(x, y, z) = image.at(near(x, extent.x), near(y, extent.y), z + 1) = 2;
+    if (random() % 2 == 0) image.at(x, y, z + 2) = 3;
+  }
+  require_same(TestFrame(image).search(*make_lmax({.threshold = 1.5})),
+               peaks_by_definition(image, {1, 1, 1}, 1.5, false));
+}
+
 TEST_CASE("plateaus stay whole when there are too many runs to keep", "[backend]") {
   Image image = random_image({300, 60, 40}, 5, 0, 1.12F);
   for (double& value : image.values) value = std::floor(value);

@@ -6,8 +6,8 @@
 
 namespace gpuimg {
 
-// One channel in a back end's memory. Every row starts on 16 bytes, and the padding that rounds a
-// row up to four values is scratch which a kernel may overwrite.
+// One channel in a back end's memory. Except in a Grid, every row starts on 16 bytes, and the
+// padding that rounds a row up to four values is scratch which a kernel may overwrite.
 template <class T>
 struct View {
   T* data = nullptr;

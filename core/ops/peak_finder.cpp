@@ -104,12 +104,12 @@ std::vector<PeakSample> PeakFinder::samples(const PeakScan& scan, std::span<cons
 }
 
 void PeakFinder::add_runs(const PeakScan& scan, std::span<SortKey> keys,
-                          std::vector<PeakSample> runs, Index first_voxel) {
+                          std::vector<PeakSample> sampled, Index first_voxel) {
   const bool are_few = std::ssize(keys) <= few_runs;
   if (!are_few) backend_.sort(keys);
-  if (runs.size() < keys.size()) runs = samples(scan, keys, run_index_shift);
-  if (are_few) std::ranges::sort(runs, {}, &PeakSample::key);
-  for (const PeakSample& run : runs) plateaus_.add(first_voxel, Run::of(run.key), run);
+  if (sampled.size() < keys.size()) sampled = samples(scan, keys, run_index_shift);
+  if (are_few) std::ranges::sort(sampled, {}, &PeakSample::key);
+  for (const PeakSample& run : sampled) plateaus_.add(first_voxel, Run::of(run.key), run);
 }
 
 void PeakFinder::add_peaks(Frame& frame, const PeakScan& scan, std::span<const SortKey> keys,

@@ -39,7 +39,7 @@ class PeakFinder {
   Extent block_grid(Extent values) const;
   KeyList make_list(Index count);
   std::vector<PeakSample> samples(const PeakScan& scan, std::span<const SortKey> keys, int shift);
-  void add_runs(const PeakScan& scan, std::span<SortKey> keys, std::vector<PeakSample> runs,
+  void add_runs(const PeakScan& scan, std::span<SortKey> keys, std::vector<PeakSample> sampled,
                 Index first_voxel);
   void add_peaks(Frame& frame, const PeakScan& scan, std::span<const SortKey> keys,
                  Index first_voxel);

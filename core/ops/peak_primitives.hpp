@@ -8,12 +8,12 @@
 
 namespace gpuimg {
 
-// So many are quicker sorted on the host.
+// Up to this many are quicker sorted on the host, and one GPU block can sample them.
 inline constexpr Index few_runs = 512;
 
 struct PeakCounts {
   Index lone_peaks = 0, runs = 0;
-  // Of all runs or none. A back end that is slow to ask again brings a few along.
+  // Of all runs or none: a back end that is slow to ask again brings up to few_runs along.
   std::vector<PeakSample> run_samples;
 };
 

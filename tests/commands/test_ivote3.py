@@ -45,7 +45,7 @@ def test_the_defaults_hold_for_other_noise_contrast_crowding_and_shape(
 
 
 @pytest.mark.parametrize("radius", [(3, 3, 3), (7, 7, 7), (12, 12, 4), (5, 5, 0), (20, 20, 0)])
-def test_the_score_is_the_contrast_and_the_centre_is_exact(ivote3, radius):
+def test_the_score_is_the_contrast_and_the_centre_is_the_nearest_node(ivote3, radius):
     size = np.array(radius) * 6 + 1
     grid = np.ogrid[: size[2], : size[1], : size[0]][::-1]
     squared = sum(
