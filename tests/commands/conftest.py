@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-PROGRAM = Path(os.environ.get("GPUIMG_BIN", Path(__file__).parents[2] / "build/gpuimg")).resolve()
+ROOT = Path(__file__).parents[2]
+PROGRAM = Path(os.environ.get("GPUIMG_BIN", ROOT / "build/gpuimg")).resolve()
 DATA = os.environ.get("GPUIMG_TEST_DATA") and Path(os.environ["GPUIMG_TEST_DATA"]).resolve()
 ON_THE_PIPELINE = {
     "convolve",

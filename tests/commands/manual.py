@@ -2,9 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+from conftest import ROOT
+
 PAGES = ["README.md", "data/README.md", *sorted(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))]
 FENCE = re.compile(
     r"^(?: *<!-- not run: (?P<excuse>.+) -->\n\n?)?"

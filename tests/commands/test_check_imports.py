@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-SCRIPT = Path(__file__).parents[2] / "scripts/check_imports.py"
+from conftest import ROOT
+
+SCRIPT = ROOT / "scripts/check_imports.py"
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from conftest import PROGRAM
+from conftest import PROGRAM, ROOT
+from programs import run
 
-SCRIPTS = Path(__file__).parents[2] / "scripts/cluster"
+SCRIPTS = ROOT / "scripts/cluster"
 FILES, SHARDS = 90, 3
 BLUR = ["convolve", "in", "--kernel", "gaussian:2", "--backend", "cpu", "--threads", "1"]
 NOT_ON_LOOPBACK = 3
@@ -32,14 +33,6 @@ def needs(*programs):
     missing = [name for name in programs if not shutil.which(name, path=path)]
     if missing:
         pytest.skip(f"not installed: {', '.join(missing)}")
-
-
-def run(*command, status=0, **variables):
-    done = subprocess.run(
-        command, capture_output=True, text=True, timeout=60, env=os.environ | variables
-    )
-    assert done.returncode == status, done.stderr
-    return done.stdout.strip()
 
 
 def wait_for(condition):

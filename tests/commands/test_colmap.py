@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from conftest import PROGRAM
+from conftest import PROGRAM, ROOT
 from pictures import scene
 
 pytestmark = pytest.mark.skipif(not shutil.which("colmap"), reason="COLMAP is not installed")
-MANUAL = (Path(__file__).parents[2] / "docs/sift.md").read_text()
+MANUAL = (ROOT / "docs/sift.md").read_text()
 RECIPE = re.search(r"```sh\n(gpuimg sift photos/.*?)```", MANUAL, re.DOTALL)[1]
 
 

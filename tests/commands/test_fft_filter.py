@@ -6,6 +6,8 @@ import pytest
 import tifffile
 from PIL import Image
 
+from conftest import ROOT
+
 
 def noise(*shape):
     return np.random.default_rng(shape).random(shape, dtype=np.float32)
@@ -127,7 +129,7 @@ def test_colours_are_filtered_alike_and_alpha_is_kept(gpuimg):
 
 
 def test_the_manuals_notch_removes_the_stripes(gpuimg):
-    samples = Path(__file__).parents[2] / "data/samples"
+    samples = ROOT / "data/samples"
     clean = 40 + 0.68 * np.asarray(Image.open(samples / "julia.png")).mean(axis=-1)
     gpuimg(f"fft-filter '{samples}/striped.png' --notch 60,-20:1 -o out.png")
     assert np.std(np.asarray(Image.open(samples / "striped.png")) - clean) > 20

@@ -8,15 +8,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from conftest import PROGRAM
-
-CHECKOUT = Path(__file__).parents[2]
-
-
-def run(*command):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+from conftest import PROGRAM, ROOT
+from programs import run
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +50,7 @@ def test_no_run_time_path_leads_to_the_checkout_or_the_current_folder(prefix):
     for folder in folders:
         assert folder.startswith(("/", "$ORIGIN"))
         assert not Path(folder).is_relative_to(PROGRAM.parent)
-        assert not Path(folder).is_relative_to(CHECKOUT)
+        assert not Path(folder).is_relative_to(ROOT)
 
 
 def test_the_manual_and_the_licences_are_installed(prefix):
@@ -73,17 +66,17 @@ def test_the_manual_and_the_licences_are_installed(prefix):
 @pytest.mark.skipif(not shutil.which("git"), reason="not installed: git")
 def test_the_commit_is_that_of_a_checkout_or_an_archive_or_unknown():
     def git(*arguments):
-        return run("git", "-c", "user.name=test", "-c", "user.email=test", *arguments).strip()
+        return run("git", "-c", "user.name=test", "-c", "user.email=test", *arguments)
 
     def commit_of(source):
         options = (f"-DSOURCE={Path(source).resolve()}", f"-DOUTPUT={Path.cwd()}/version.cc")
-        run("cmake", *options, "-P", CHECKOUT / "app/version_text.cmake")
+        run("cmake", *options, "-P", ROOT / "app/version_text.cmake")
         return re.search(r"commit: (\w+)", Path("version.cc").read_text())[1]
 
     for source in (".", "copied"):
         Path(source, "app").mkdir(parents=True)
         Path(source, "app/archived_commit.txt").write_text("$Format:%H$\n")
-    shutil.copy(CHECKOUT / ".gitattributes", ".")
+    shutil.copy(ROOT / ".gitattributes", ".")
     git("init")
     git("add", "app", ".gitattributes")
     git("commit", "--message", "First")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tifffile
 
+from conftest import ROOT
 from oracle import assert_within_bound, direct_sum, noise
 
 KERNEL = np.array([[0.5, -1.25, 2], [3, 0.125, -4]])
@@ -54,8 +55,6 @@ def test_measured_psf_in_a_16_bit_stack(assert_read_as):
     assert_read_as("psf.tif", psf, shape=(9, 11, 13))
 
 
-@pytest.mark.parametrize(
-    "path", sorted(Path(__file__).parents[2].glob("data/kernels/*")), ids=lambda path: path.name
-)
+@pytest.mark.parametrize("path", sorted(ROOT.glob("data/kernels/*")), ids=lambda path: path.name)
 def test_shipped_kernels(assert_read_as, path):
     assert_read_as(str(path), np.loadtxt(path, delimiter="," if path.suffix == ".csv" else None))

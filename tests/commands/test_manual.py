@@ -21,8 +21,8 @@ import numpy as np
 import pytest
 import tifffile
 
-from conftest import PROGRAM
-from manual import PAGES, ROOT, anchors, blocks, prose, relative_links
+from conftest import PROGRAM, ROOT
+from manual import PAGES, anchors, blocks, prose, relative_links
 from pictures import scene
 
 SAMPLES = ROOT / "data/samples"
