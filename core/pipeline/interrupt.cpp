@@ -1,7 +1,9 @@
 #include "core/pipeline/interrupt.hpp"
 
+#include <pthread.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <mutex>
 #include <thread>
@@ -31,19 +33,30 @@ Listener& listener() {
   _exit(128 + signal);
 }
 
+pthread_t watcher;
+
+// Threads that a library started before main() do not block the signals, and may get one first.
+void pass_to_watcher(int signal) { pthread_kill(watcher, signal); }
+
 }  // namespace
 
 void watch_for_signals() {
+  constexpr std::array endings{SIGINT, SIGTERM, SIGHUP};
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+  for (const int signal : endings) {
     // As under nohup, one that is ignored stays so.
     struct sigaction action {};
     sigaction(signal, nullptr, &action);
     if (action.sa_handler != SIG_IGN) sigaddset(&signals, signal);
   }
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::thread(end_at_signal, signals).detach();
+  std::thread thread(end_at_signal, signals);
+  watcher = thread.native_handle();
+  thread.detach();
+  for (const int signal : endings) {
+    if (sigismember(&signals, signal) == 1) std::signal(signal, pass_to_watcher);
+  }
 }
 
 OnInterrupt::OnInterrupt(std::function<void()> last_words) {

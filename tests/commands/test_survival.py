@@ -67,8 +67,7 @@ def test_fifty_kills_each_followed_by_resume_lose_nothing(gpuimg):
         assert same_files("out", "calm"), os.listdir("out")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_stops_the_run_cleans_up_and_reports(gpuimg, backend, number):
+def check_that_a_signal_stops_the_run(number, backend):
     make_inputs(2)
     # Minutes of work, if nothing stops it.
     save("in/slow.npy", np.zeros((200, 512, 512), np.uint8))
@@ -89,6 +88,39 @@ def test_a_signal_stops_the_run_cleans_up_and_reports(gpuimg, backend, number):
     report = read_json("r.json")
     assert report["stopped"] == "interrupted"
     assert [item["reason"] for item in report["items"]] == [None, None, "interrupted"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_the_run_cleans_up_and_reports(backend, number):
+    check_that_a_signal_stops_the_run(number, backend)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_thread_that_a_preloaded_library_started_does_not_take_the_signal(monkeypatch, number):
+    Path("monitor.cpp").write_text(
+        "#include <unistd.h>\n#include <thread>\n"
+        "static int started = (std::thread([] { for (;;) pause(); }).detach(), 1);\n"
+    )
+    compiler = os.environ.get("CXX", "c++")
+    subprocess.run([compiler, "-shared", "-fPIC", "monitor.cpp", "-o", "monitor.so"], check=True)
+    monkeypatch.setenv("LD_PRELOAD", "./monitor.so")
+    monkeypatch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0", prepend=":")
+    check_that_a_signal_stops_the_run(number, "cpu")
+
+
+def test_under_nohup_a_hangup_does_not_stop_the_run():
+    make_inputs(600, (2, 8, 8))
+
+    def nohup():
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+    # Nobody reads its log yet, so the run cannot end before the signal.
+    with start(f"{BLUR} -o {'o' * 200}/ -v", preexec_fn=nohup) as process:
+        wait_for("o*/000.vol", process)
+        process.send_signal(signal.SIGHUP)
+        process.communicate()
+    assert process.returncode == 0
+    assert len(files_in("o" * 200)) == 2 * 600
 
 
 def test_a_file_size_limit_fails_only_what_exceeds_it(gpuimg, backend):
