@@ -25,9 +25,6 @@ def test_every_sample_is_read_as_expected(gpuimg, real_data):
         path = real_data / "files" / row["file"]
         options = ["--stack"] if path.is_dir() else []
         (found,) = info(gpuimg, path, *options)
-        # The table gives this file's values through its display table, which maps i to i - 1.
-        # Fiji and tifffile show the indices, and so do we.
-        shift = 1 if row["file"] == "imagej-zstack.tif" else 0
         near = {"abs": 2} if path.suffix == ".jpg" else {"rel": 1e-6}
         assert found["shape"] == [int(row[axis]) for axis in "xyz"], path
         for key in ("channels", "frames", "type"):
@@ -36,7 +33,7 @@ def test_every_sample_is_read_as_expected(gpuimg, real_data):
         expected = [pytest.approx(float(step), rel=1e-5) if step else None for step in spacing]
         assert found["spacing"] == expected, path
         for key in ("min", "max", "mean"):
-            assert found[key] == pytest.approx(float(row[key]) + shift, **near), path
+            assert found[key] == pytest.approx(float(row[key]), **near), path
 
         gpuimg(shlex.join(["convert", str(path), *options, "--channel", "0", "-o", "a.npy"]))
         values = np.load("a.npy").reshape(-1, *found["shape"][::-1])
