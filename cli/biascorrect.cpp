@@ -5,12 +5,12 @@
 namespace gpuimg {
 namespace {
 
-struct Arguments {
+struct BiasArguments {
   BiasOptions bias;
   std::string mask, field, saved, applied;
 };
 
-void add_side_files(const Arguments& given, BatchOptions& batch) {
+void add_side_files(const BiasArguments& given, BatchOptions& batch) {
   const bool describes_fit =
       given.bias.model || given.bias.degree + given.bias.add_degree > 0 || !given.mask.empty();
   if (!given.applied.empty() && describes_fit) {
@@ -30,7 +30,7 @@ void add_side_files(const Arguments& given, BatchOptions& batch) {
 }  // namespace
 
 Action define_biascorrect(Options& options) {
-  auto given = std::make_shared<Arguments>();
+  auto given = std::make_shared<BiasArguments>();
   BiasOptions& bias = given->bias;
   options.text("--mask", "PATH", given->mask,
                "Fit where this is above 0: a file, a folder, or a pattern such as "

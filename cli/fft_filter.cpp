@@ -38,7 +38,7 @@ void warn_of_likely_slips(const FftFilterOptions& filter) {
   }
 }
 
-struct Arguments {
+struct FftFilterArguments {
   FftFilterOptions filter;
   std::string mask, spectrum, saved_mask;
 };
@@ -46,7 +46,7 @@ struct Arguments {
 }  // namespace
 
 Action define_fft_filter(Options& options) {
-  auto given = std::make_shared<Arguments>();
+  auto given = std::make_shared<FftFilterArguments>();
   FftFilterOptions& filter = given->filter;
   options.number("--lowpass", filter.lowpass,
                  "Keep frequencies below this, in the unit that --unit names (default: off, but 11 "

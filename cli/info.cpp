@@ -55,7 +55,7 @@ ExitStatus print_images(const InfoOptions& options) {
   bool failed = !found.failures.empty();
   for (const auto& [path, error] : found.failures) log_error(FileError(path, error).what());
   Json list = Json::array();
-  for (const InputFile& file : found.files) {
+  for (const FoundInput& file : found.files) {
     std::string text;
     try {
       blaming(file.path, [&] {

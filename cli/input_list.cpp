@@ -13,7 +13,7 @@
 namespace gpuimg {
 namespace {
 
-constexpr std::size_t most_bytes = std::size_t{1} << 30;
+constexpr std::size_t most_list_bytes = std::size_t{1} << 30;
 
 bool exists(std::string_view name) {
   std::error_code ignored;
@@ -27,11 +27,11 @@ std::string read_all(const std::string& path) {
   std::istream& stream = path == "-" ? std::cin : file;
   if (!stream) throw Error("it cannot be opened; check the name and its permissions");
   std::string text;
-  for (std::array<char, 1 << 16> piece{}; stream && text.size() <= most_bytes;) {
+  for (std::array<char, 1 << 16> piece{}; stream && text.size() <= most_list_bytes;) {
     text.append(piece.data(), stream.read(piece.data(), piece.size()).gcount());
   }
   if (stream.bad()) throw Error("it cannot be read; name a text file");
-  if (text.size() > most_bytes) throw Error("it is larger than 1 GiB; split it");
+  if (text.size() > most_list_bytes) throw Error("it is larger than 1 GiB; split it");
   return as_utf8(std::move(text));
 }
 

@@ -8,7 +8,7 @@
 namespace gpuimg {
 namespace {
 
-struct Arguments {
+struct Ivote3Arguments {
   Ivote3Options ivote3;
   std::string votes, rounds;
 };
@@ -16,7 +16,7 @@ struct Arguments {
 }  // namespace
 
 Action define_ivote3(Options& options) {
-  auto given = std::make_shared<Arguments>();
+  auto given = std::make_shared<Ivote3Arguments>();
   Ivote3Options& ivote3 = given->ivote3;
   add_lengths(options, "--radius", ivote3.radius,
               "The cells' typical radius r, in voxels or as a length such as 5um")

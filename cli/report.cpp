@@ -15,14 +15,14 @@
 namespace gpuimg {
 namespace {
 
-struct Arguments {
+struct ReportArguments {
   std::vector<std::string> reports;
   std::string output;
 
   bool wants(std::string_view extension) const { return to_lower(output).ends_with(extension); }
 };
 
-void check_output(const Arguments& given, const ReportFiles& files) {
+void check_output(const ReportArguments& given, const ReportFiles& files) {
   if (!given.wants(".html") && !given.wants(".json")) {
     throw UsageError(
         fmt::format("--output {}: unknown format; end it in .html or .json", given.output));
@@ -69,7 +69,7 @@ void write_output(const std::string& path, std::string_view text) {
   log_info("wrote " + path);
 }
 
-ExitStatus run_report(const Arguments& given) {
+ExitStatus run_report(const ReportArguments& given) {
   const ReportFiles files = find_reports(given.reports);
   if (!given.output.empty()) check_output(given, files);
   const Summary summary = merge_reports(files, given.wants(".json"));
@@ -88,7 +88,7 @@ ExitStatus run_report(const Arguments& given) {
 }  // namespace
 
 Action define_report(Options& options) {
-  auto given = std::make_shared<Arguments>();
+  auto given = std::make_shared<ReportArguments>();
   options.positionals("REPORT", given->reports, "Files from --report FILE.json, or folders of them")
       .required();
   options.text("-o,--output", "FILE", given->output,

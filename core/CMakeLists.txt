@@ -51,8 +51,7 @@ add_library(gpuimg_core STATIC
   preview/preview.cpp
   preview/projections.cpp
   preview/thumbnail.cpp)
-set_property(SOURCE pipeline/report.cpp PROPERTY COMPILE_DEFINITIONS
-  GPUIMG_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(gpuimg_core PRIVATE GPUIMG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gpuimg_core
   PUBLIC gpuimg_cpu gpuimg_io nlohmann_json::nlohmann_json PRIVATE pugixml::pugixml)
 add_subdirectory(summary)

@@ -16,6 +16,9 @@ add_library(gpuimg_cpu STATIC
   sift.cpp
   votes.cpp
   weighted_sum.cpp)
+# Highway includes each of these again for every instruction set.
+set_property(SOURCE bias.cpp match.cpp row_maxima.cpp sift.cpp weighted_sum.cpp
+  PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 # Lets clamps and comparisons vectorise. No result changes.
 target_compile_options(gpuimg_cpu PRIVATE -fno-trapping-math -fno-math-errno)
 target_link_libraries(gpuimg_cpu PUBLIC gpuimg_ops PRIVATE PkgConfig::HWY PkgConfig::FFTW TBB::tbb)

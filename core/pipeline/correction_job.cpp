@@ -29,18 +29,18 @@ struct Watchers {
   InputFrame::Receiver corrected, field;
 };
 
-struct Outcome {
+struct Corrected {
   std::vector<BiasModel> models;  // One, or with --per-plane one for each plane.
   Facts results;
   double ms = 0;
   Index slabs = 0, clipped = 0;
 };
 
-Outcome correct_frames(JobContext& context, const Corrector& corrector, Backend& backend,
-                       const Watchers& watchers) {
+Corrected correct_frames(JobContext& context, const Corrector& corrector, Backend& backend,
+                         const Watchers& watchers) {
   const Subject subject = context.subject();
   const Index count = InputFrame::count(context), planes = count / context.input().frames;
-  Outcome outcome;
+  Corrected outcome;
   if (const auto path = context.job.side_inputs.find(given_model);
       path != context.job.side_inputs.end()) {
     outcome.models.assign(planes,
@@ -127,7 +127,7 @@ void run_correction(JobContext& context, const Corrector& corrector) {
   if (!job.preview.empty() || context.backends.other != nullptr)
     watchers.corrected.seen = std::ref(corrected.emplace(grey.extent));
 
-  const Outcome outcome = correct_frames(context, corrector, *context.backends.main, watchers);
+  const Corrected outcome = correct_frames(context, corrector, *context.backends.main, watchers);
   context.result.ms.compute = outcome.ms;
   context.result.results = outcome.results;
   context.result.results.emplace_back("slabs", outcome.slabs);

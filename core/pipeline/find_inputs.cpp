@@ -109,12 +109,12 @@ FoundInputs find_inputs(const std::vector<std::string>& paths, FolderRules rules
 
   // Of two files that name each other as partners, the first is the data set.
   std::unordered_set<std::string> partners;
-  for (const InputFile& file : found.files) {
+  for (const FoundInput& file : found.files) {
     if (!file.slice_extension.empty() || partners.contains(key_of(file.path))) continue;
     for (const fs::path& partner : partners_of(file.path)) partners.insert(key_of(partner));
   }
   const auto is_partner = [&](const std::string& path) { return partners.contains(key_of(path)); };
-  std::erase_if(found.files, [&](const InputFile& file) { return is_partner(file.path); });
+  std::erase_if(found.files, [&](const FoundInput& file) { return is_partner(file.path); });
   std::erase_if(others, is_partner);
   found.passed_over = std::move(others);
   return found;

@@ -12,7 +12,7 @@ struct FoundInputs {
   struct Failure {
     std::string path, error;
   };
-  std::vector<InputFile> files;          // As named; a folder's in sorted order.
+  std::vector<FoundInput> files;         // As named; a folder's in sorted order.
   std::vector<Failure> failures;         // Folders that cannot be listed, or hold no image.
   std::vector<std::string> passed_over;  // Hidden files and unknown kinds in folders.
   bool from_folders = false;

@@ -29,7 +29,7 @@ std::string base_of(const std::string& stem) {
 }
 
 // In one pass, so that braces in a file's name stay text. Other braces are part of the path.
-std::string expand(std::string_view pattern, const InputFile& input) {
+std::string expand(std::string_view pattern, const FoundInput& input) {
   const fs::path source = input.as_file();
   // At the start {dir} leads to the input's own folder; further on it mirrors the input tree.
   const fs::path folder = pattern.starts_with("{dir}") ? source.parent_path()
@@ -70,7 +70,7 @@ PathPattern::PathPattern(std::string text, std::string extension, bool several_i
   }
 }
 
-std::string PathPattern::path_for(const InputFile& input) const {
+std::string PathPattern::path_for(const FoundInput& input) const {
   if (kind_ == Kind::file) return text_;
   const fs::path source = input.as_file();
   const std::string name =

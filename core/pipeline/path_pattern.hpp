@@ -6,7 +6,7 @@
 
 namespace gpuimg {
 
-struct InputFile {
+struct FoundInput {
   std::string path;
   // For a file found in a folder, its place below that one. An output folder mirrors it.
   std::optional<std::string> folder;
@@ -27,7 +27,7 @@ class PathPattern {
 
   bool is_folder() const { return kind_ == Kind::folder; }
   const std::string& text() const { return text_; }
-  std::string path_for(const InputFile& input) const;
+  std::string path_for(const FoundInput& input) const;
 
  private:
   enum class Kind { file, folder, pattern };

@@ -29,7 +29,7 @@ bool is_features(const fs::path& path) {
 }
 
 struct Pair {
-  InputFile a, b;  // One path is empty where only the other folder has the file.
+  FoundInput a, b;  // One path is empty where only the other folder has the file.
   std::string diff;
 
   bool is_of_images() const { return is_image(a.path); }
@@ -76,7 +76,7 @@ Pairing pair_folders(const RegressionOptions& options, const Warn& warn) {
   for (const auto side : {&Pair::a, &Pair::b}) {
     const std::string& folder = side == &Pair::a ? options.a : options.b;
     const FoundInputs found = find_comparable(folder, options.diff);
-    for (const InputFile& file : found.files) {
+    for (const FoundInput& file : found.files) {
       pairing.pairs[file.folder.value_or("") / fs::path(file.path).filename()].*side = file;
     }
     for (const auto& [path, error] : found.failures) {
@@ -103,7 +103,7 @@ void place_outputs(const RegressionOptions& options, bool folders, Pairing& pair
     if (pair.a.path.empty() || pair.b.path.empty() || !pair.is_of_images()) continue;
     // The whole name, since a folder may hold both a.tif and a.npy.
     pair.diff = pattern.path_for(
-        pattern.is_folder() ? InputFile{pair.a.path + ".png", pair.a.folder} : pair.a);
+        pattern.is_folder() ? FoundInput{pair.a.path + ".png", pair.a.folder} : pair.a);
     if (!is_writable_format(pair.diff)) {
       throw UsageError(fmt::format("--diff {}: unknown format; end it in .png or .tif", pair.diff));
     }

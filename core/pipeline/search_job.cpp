@@ -10,17 +10,17 @@
 namespace gpuimg {
 namespace {
 
-struct Found {
+struct FoundPoints {
   Points points;
   double ms = 0;
   Index slabs = 0;
 };
 
-Found search_frames(JobContext& context, Backend& backend, Search& search,
-                    const std::map<std::string, InputFrame::Receiver>& side_outputs,
-                    const InputFrame::Seen& seen) {
+FoundPoints search_frames(JobContext& context, Backend& backend, Search& search,
+                          const std::map<std::string, InputFrame::Receiver>& side_outputs,
+                          const InputFrame::Seen& seen) {
   const Index count = InputFrame::count(context);
-  Found found;
+  FoundPoints found;
   for (Index number = 0; number < count; ++number) {
     InputFrame frame(context, backend, number, seen);
     const Points points = frame.run([&] { return search.run(frame); }, side_outputs);
@@ -70,13 +70,14 @@ void run_search(JobContext& context, const Detector& detector) {
     seen = std::bind_front(&Projections::add, &projections.emplace(grey, traits.is_dark));
   }
 
-  Found found = search_frames(context, backend, *search, side_outputs, seen);
+  FoundPoints found = search_frames(context, backend, *search, side_outputs, seen);
   context.result.ms.compute = found.ms;
   context.result.results = search->results();
   context.result.results.emplace_back("points", std::ssize(found.points));
   context.result.results.emplace_back("slabs", found.slabs);
   if (Backend* other = context.backends.other) {
-    const Found again = search_frames(context, *other, *detector.plan(subject, *other), {}, {});
+    const FoundPoints again =
+        search_frames(context, *other, *detector.plan(subject, *other), {}, {});
     context.require_agreement(compare(found.points, again.points, traits.is_exact), found.ms,
                               again.ms);
   }

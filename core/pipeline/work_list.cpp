@@ -62,9 +62,9 @@ bool holds_only(const fs::path& folder, const std::function<bool(const fs::path&
 }
 
 // A list, as from `find`, may name a file twice, or once more by way of its folder.
-void drop_repeats(std::vector<InputFile>& files) {
+void drop_repeats(std::vector<FoundInput>& files) {
   std::unordered_set<std::string> seen;
-  std::erase_if(files, [&](const InputFile& file) {
+  std::erase_if(files, [&](const FoundInput& file) {
     // Behind a link, ".." is not the folder before it.
     const bool goes_up = file.path.find("/../") != std::string::npos;
     return !seen.insert(goes_up ? file.path : fs::path(file.path).lexically_normal().string())
@@ -90,7 +90,7 @@ class WorkList {
     if (options.product == Product::points && options.output == standard_output && inputs_ > 1) {
       throw UsageError("-o - prints the table of one input; give a folder for several");
     }
-    for (const InputFile& file : found.files) {
+    for (const FoundInput& file : found.files) {
       bytes_.push_back(guard_.add_input(file.path));
       for (const auto& side : side_inputs_) guard_.add_input(side.second.path_for(file));
     }
@@ -99,7 +99,7 @@ class WorkList {
     if (!options.report.empty()) guard_.add_output(options.report, "the report");
   }
 
-  Job job_for(const InputFile& file, std::size_t place) {
+  Job job_for(const FoundInput& file, std::size_t place) {
     Job job{.input = file.path, .output = output_.path_for(file), .input_bytes = bytes_[place]};
     place_output(job, file);
     for (const auto& [name, pattern] : side_inputs_) job.side_inputs[name] = pattern.path_for(file);
@@ -120,9 +120,9 @@ class WorkList {
 
  private:
   // As with -o '{dir}/{stem}_blur.tif', where a second run finds them beside its inputs.
-  void drop_own_results(std::vector<InputFile>& files, Journal& journal) const {
+  void drop_own_results(std::vector<FoundInput>& files, Journal& journal) const {
     std::unordered_set<std::string> results;
-    for (const InputFile& file : files) {
+    for (const FoundInput& file : files) {
       for (const std::string& result : journal.own_files(output_.path_for(file))) {
         if (result != fs::path(file.path).lexically_normal()) results.insert(result);
       }
@@ -130,12 +130,12 @@ class WorkList {
     const auto is_result = [&](const fs::path& path) {
       return results.contains(path.lexically_normal());
     };
-    std::erase_if(files, [&](const InputFile& file) {
+    std::erase_if(files, [&](const FoundInput& file) {
       return file.slice_extension.empty() ? is_result(file.path) : holds_only(file.path, is_result);
     });
   }
 
-  void place_output(Job& job, const InputFile& file) {
+  void place_output(Job& job, const FoundInput& file) {
     const bool is_list = takes_list(options_.product, "-o", job.output);
     // An extension that comes from the input is that input's fault, not the command line's.
     const std::string name = file.as_file().filename();

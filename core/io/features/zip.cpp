@@ -11,7 +11,7 @@
 namespace gpuimg {
 namespace {
 
-constexpr unsigned chunk_bytes = 1U << 18;
+constexpr unsigned zip_piece_bytes = 1U << 18;
 
 int close_written(zipFile zip) { return zipClose(zip, nullptr); }
 
@@ -40,8 +40,8 @@ std::string ZipReader::read(const std::string& name) {
   };
   if (!contains(name) || unzOpenCurrentFile(zip_.get()) != UNZ_OK) throw failure();
   // It grows with what is really there, so a size that lies costs no memory.
-  std::string bytes, chunk(chunk_bytes, '\0');
-  while (const int count = unzReadCurrentFile(zip_.get(), chunk.data(), chunk_bytes)) {
+  std::string bytes, chunk(zip_piece_bytes, '\0');
+  while (const int count = unzReadCurrentFile(zip_.get(), chunk.data(), zip_piece_bytes)) {
     if (count < 0) throw failure();
     bytes.append(chunk, 0, count);
   }
@@ -61,8 +61,8 @@ void ZipWriter::add(const std::string& name, std::initializer_list<std::string_v
   check_written(zipOpenNewFileInZip64(zip_.get(), name.c_str(), &member, nullptr, 0, nullptr, 0,
                                       nullptr, /*method=*/0, /*level=*/0, /*zip64=*/1));
   for (const std::string_view piece : pieces) {
-    for (std::size_t done = 0; done < piece.size(); done += chunk_bytes) {
-      const std::string_view chunk = piece.substr(done, chunk_bytes);
+    for (std::size_t done = 0; done < piece.size(); done += zip_piece_bytes) {
+      const std::string_view chunk = piece.substr(done, zip_piece_bytes);
       check_written(zipWriteInFileInZip(zip_.get(), chunk.data(), chunk.size()));
     }
   }

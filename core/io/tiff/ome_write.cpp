@@ -9,7 +9,7 @@ namespace gpuimg {
 namespace {
 
 // TIFF asks for ASCII, so all else becomes a reference. What XML forbids becomes U+FFFD.
-std::string escape(std::string_view text) {
+std::string escape_xml(std::string_view text) {
   std::string out;
   for (const unsigned code : code_points(text)) {
     const bool allowed = code == '\t' || code == '\n' || code == '\r' ||
@@ -24,7 +24,7 @@ std::string escape(std::string_view text) {
 }
 
 std::string attribute(std::string_view name, const auto& value) {
-  return fmt::format(" {}=\"{}\"", name, escape(fmt::format("{}", value)));
+  return fmt::format(" {}=\"{}\"", name, escape_xml(fmt::format("{}", value)));
 }
 
 // The schema has a closed list of units.

@@ -7,10 +7,10 @@ namespace gpuimg {
 namespace fs = std::filesystem;
 namespace {
 
-bool is_detached(const fs::path& path) { return image_extension(path) == ".mhd"; }
+bool is_mhd(const fs::path& path) { return image_extension(path) == ".mhd"; }
 
 fs::path metaimage_data_file(const fs::path& path, bool compress) {
-  return is_detached(path) ? data_file_for(path, compress ? ".zraw" : ".raw") : fs::path();
+  return is_mhd(path) ? data_file_for(path, compress ? ".zraw" : ".raw") : fs::path();
 }
 
 }  // namespace
@@ -29,7 +29,7 @@ std::unique_ptr<Writer> create_metaimage(const WriteRequest& request) {
 }
 
 std::vector<fs::path> metaimage_also_written(const fs::path& path) {
-  if (!is_detached(path)) return {};
+  if (!is_mhd(path)) return {};
   return {metaimage_data_file(path, false), metaimage_data_file(path, true)};
 }
 
