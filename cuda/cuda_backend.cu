@@ -120,6 +120,19 @@ std::vector<GpuSummary> list_gpus() {
 // Has no work: whether it loads tells whether this build has code for the chip.
 __global__ void probe_kernel() {}
 
+static void require_code_for(const std::string& gpu) {
+  cudaFuncAttributes attributes{};
+  const cudaError_t status = cudaFuncGetAttributes(&attributes, probe_kernel);
+  cudaGetLastError();
+  if (status == cudaErrorUnsupportedPtxVersion) {
+    throw Error("the driver is too old to compile this build's code for the " + gpu +
+                " (it needs one for CUDA " + std::to_string(CUDART_VERSION / 1000) + "." +
+                std::to_string(CUDART_VERSION % 1000 / 10) + ")");
+  }
+  if (status == cudaErrorMemoryAllocation) throw OutOfMemory("");
+  if (status != cudaSuccess) throw Error("this build has no code for the " + gpu);
+}
+
 std::unique_ptr<Backend> make_cuda_backend(const BackendOptions& options) {
   try {
     const auto count = std::ssize(list_gpus());
@@ -128,11 +141,15 @@ std::unique_ptr<Backend> make_cuda_backend(const BackendOptions& options) {
                   std::to_string(count) + ", counted from 0");
     }
     auto backend = std::make_unique<cuda::CudaBackend>(options);
-    cudaFuncAttributes attributes{};
-    if (cudaFuncGetAttributes(&attributes, probe_kernel) != cudaSuccess) {
-      throw Error("this build has no code for the " + backend->device_name());
-    }
+    require_code_for(backend->device_name());
+    // With less, a job would fail with advice on --memory that cannot help.
+    constexpr Index least_bytes = Index{64} << 20;
+    const Index limit = backend->memory().limit();
+    if (limit < least_bytes && limit != options.device_bytes) throw OutOfMemory("");
     return backend;
+  } catch (const OutOfMemory&) {
+    throw BackendUnavailable("other programs hold nearly all the memory of GPU " +
+                             std::to_string(options.device));
   } catch (const Error& error) {
     throw BackendUnavailable(error.what());
   }

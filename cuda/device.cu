@@ -49,7 +49,8 @@ void check(cudaError_t status, const char* call) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // Or the next input's first launch would report this error again.
   if (status == cudaErrorMemoryAllocation) {
-    throw OutOfMemory("the GPU is out of memory; give a smaller --memory");
+    throw OutOfMemory(
+        "the GPU is out of memory; end other programs that use it, or give --backend cpu");
   }
   throw Error(std::string("CUDA failed: ") + cudaGetErrorString(status) + " in " + call +
               "; try --backend cpu");

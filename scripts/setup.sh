@@ -12,8 +12,6 @@ die() {
 }
 have() { command -v "$1" >/dev/null; }
 
-# NVIDIA's installers leave nvcc off PATH.
-if ! have nvcc && [[ -x /usr/local/cuda/bin/nvcc ]]; then PATH=$PATH:/usr/local/cuda/bin; fi
 # Lets checkouts in different folders share compiled objects.
 export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$root}
 
@@ -95,24 +93,22 @@ native_architecture() {
 }
 
 # configure PRESET: runs CMake when the settings differ from last time. GPUIMG_WERROR=ON in the
-# environment makes warnings errors.
+# environment makes warnings errors, and GPUIMG_BLACKWELL=ON adds machine code for those GPUs.
 configure() {
   local folder settings architecture options=(--preset "$1" "-DGPUIMG_WERROR=${GPUIMG_WERROR:-OFF}")
   folder=$(build_folder "$1")
-  if [[ $1 == quick ]]; then
-    architecture=$(native_architecture)
-    [[ -z $architecture ]] || options+=("-DCMAKE_CUDA_ARCHITECTURES=$architecture")
-  fi
-  settings="$conda_env: ${options[*]} $(command -v nvcc || true) $(cksum <"$root/CMakePresets.json")"
+  architecture=$(native_architecture)
+  [[ $1 != quick || -z $architecture ]] || options+=("-DCMAKE_CUDA_ARCHITECTURES=$architecture")
+  ((${architecture:-0} < 100)) || local GPUIMG_BLACKWELL=ON
+  options+=("-DGPUIMG_BLACKWELL=${GPUIMG_BLACKWELL:-OFF}")
+  # A toolkit that is installed later must be noticed.
+  settings="$conda_env: ${options[*]} $(type -ap nvcc || true) $(echo /usr/local/cuda*)"
+  settings+=" $(cksum <"$root/CMakePresets.json")"
   [[ -f $folder/build.ninja && $(cat "$folder/settings.txt" 2>/dev/null) == "$settings" ]] && return
 
   # CMake would keep the compiler and the libraries that it found in another environment.
   [[ ! -f $folder/settings.txt || $(<"$folder/settings.txt") == "$conda_env: "* ]] ||
     rm -f "$folder/CMakeCache.txt"
-  # CMake remembers that nvcc was missing, even after it has been installed.
-  if grep -qs '^CMAKE_CUDA_COMPILER:.*NOTFOUND' "$folder/CMakeCache.txt"; then
-    options+=(-UCMAKE_CUDA_COMPILER)
-  fi
   if ! cmake -S "$root" --log-level=NOTICE "${options[@]}" >&2; then
     have apt-get || list_packages build
     die "CMake could not configure the preset '$1'."

@@ -8,6 +8,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -36,7 +37,9 @@ def cache_entry(entry: dict[str, str], version: str) -> Path | None:
     included = shlex.split(rule.stdout.replace("\\\n", " "))[1:]
     digest = hashlib.sha256(" ".join([version, *TIDY, *command]).replace(str(ROOT), "").encode())
     for path in [ROOT / ".clang-tidy", *(Path(entry["directory"], name) for name in included)]:
-        digest.update(file_digest(path))
+        # A unit of several sources names them by this checkout's path.
+        if path.suffix != ".cxx":
+            digest.update(file_digest(path))
     return CACHE / digest.hexdigest()
 
 
@@ -52,6 +55,12 @@ def is_clean(folder: Path, version: str, entry: dict[str, str]) -> bool:
     return run.returncode == 0
 
 
+def sources_in(unit: Path) -> set[Path]:
+    """CMake's .cxx files include the sources of one folder."""
+    included = re.findall(r'#include "(.+\.cpp)"', unit.read_text())
+    return {unit, *(Path(name).resolve() for name in included)}
+
+
 def main() -> int:
     folder = Path(sys.argv[1])
     chosen = {Path(name).resolve() for name in sys.argv[2:]}
@@ -60,13 +69,13 @@ def main() -> int:
     entries = [
         entry
         for path, entry in sources.items()
-        if path.suffix == ".cpp" and (not chosen or path in chosen)
+        if path.suffix in {".cpp", ".cxx"} and (not chosen or chosen & sources_in(path))
     ]
     version = subprocess.check_output(["clang-tidy", "--version"], text=True)
     CACHE.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         clean = list(pool.map(functools.partial(is_clean, folder, version), entries))
-    print(f"{sum(clean)} of {len(clean)} files are clean")
+    print(f"{sum(clean)} of {len(clean)} units are clean")
     return 0 if clean and all(clean) else 1
 
 

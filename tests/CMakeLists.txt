@@ -1,6 +1,7 @@
 find_package(Catch2 REQUIRED)
 
 add_executable(gpuimg_tests
+  backend_choice_test.cpp
   convert_value_test.cpp
   convolve_test.cpp
   fft_filter_test.cpp

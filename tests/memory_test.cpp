@@ -31,7 +31,7 @@ TEST_CASE("a plan in which no row fits is refused") {
   CHECK_THROWS_AS(SlabPlan({4, 4, 4}, [](Extent) { return false; }), Error);
 }
 
-TEST_CASE("the pool reuses blocks and never holds more than its limit") {
+TEST_CASE("the pool reuses blocks and goes past its limit only while a lone job needs it") {
   constexpr Index limit = 1000;
   std::map<std::byte*, std::vector<std::byte>> blocks;
   Index held = 0, acquired = 0;
@@ -56,6 +56,16 @@ TEST_CASE("the pool reuses blocks and never holds more than its limit") {
       const Buffer buffer = pool.allocate(bytes);
       CHECK(held <= limit);
     }
+    {
+      const Buffer first = pool.allocate(700), second = pool.allocate(800);
+      CHECK(held == 1500);
+    }
+    CHECK(held <= limit);
+
+    pool.set_share(0.5);
+    const Buffer kept = pool.allocate(400);
+    CHECK_THROWS_AS(pool.allocate(101), OutOfMemory);
+    CHECK(held <= limit / 2);
   }
   CHECK(held == 0);
 }

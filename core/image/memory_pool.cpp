@@ -12,6 +12,7 @@ void ReturnToPool::operator()(std::byte* data) const {
   pool->spares_.push_back({data, bytes});
   pool->spare_bytes_ += bytes;
   pool->used_bytes_ -= bytes;
+  pool->shrink_spares_to(pool->allowance() - pool->used_bytes_);
 }
 
 MemoryPool::MemoryPool(Index limit, Acquire acquire, Release release, Place place)

@@ -27,7 +27,8 @@ T* as(const Buffer& buffer) {
 }
 
 // Keeps freed blocks for the next slab or file, since fresh pages cost more than most kernels.
-// It holds at most `limit` bytes, and at most twice the most that was ever in use at once.
+// It keeps no spare block past its limit, or past twice the most that was ever in use at once.
+// A job that runs alone gets what it asks for: its plan may be a little off, and it should finish.
 class MemoryPool {
  public:
   using Acquire = std::function<std::byte*(Index bytes)>;  // Throws OutOfMemory.

@@ -17,7 +17,9 @@ SlabPlan::SlabPlan(Extent whole, const std::function<bool(Extent)>& fits)
     (fits(slab_) ? most : too_many) = slab_[axis];
   }
   if (most == 0) {
-    throw Error("not even one row, with what it depends on, fits in memory; raise --memory");
+    throw Error(
+        "not even one row, with what it depends on, fits in memory; raise --memory, or if the GPU "
+        "is full give --backend cpu");
   }
   // Even slabs share their buffers, and none is a sliver that is mostly halo.
   slab_[axis] = ceil_div(whole[axis], ceil_div(whole[axis], most));

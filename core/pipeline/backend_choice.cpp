@@ -14,29 +14,36 @@
 namespace gpuimg {
 namespace {
 
-using Workers = std::vector<BackendChoice::Worker>;
-
 // CUDA takes some 300 ms to start. Estimates are for one core and this assumes four, not the real
 // number, so that --threads cannot change the back end, and with it the bytes.
 constexpr double gpu_start_core_ms = 4 * 300;
 constexpr double gpu_file_core_ms = 4 * 0.25;  // Its launches and waits, however small the file.
 
-Workers open_gpus(const MachineOptions& machine, const GpuAccess& gpu) {
+// With --device all, a card that cannot be used is left out as long as another can.
+BackendChoice open_gpus(const MachineOptions& machine, const GpuAccess& gpu) {
   std::vector<int> devices = machine.devices;
   if (devices.empty()) {
     devices.resize(gpu.list().size());
     std::iota(devices.begin(), devices.end(), 0);
   }
-  if (machine.verify) devices.resize(1);
-  Workers workers;
+  const Index wanted = machine.verify ? 1 : std::ssize(devices);
+  BackendChoice choice{.open = gpu.open};
   for (const int device : devices) {
-    const BackendOptions options{device, machine.host_bytes() / std::ssize(devices), machine.memory,
+    if (std::ssize(choice.workers) == wanted) break;
+    const BackendOptions options{device, machine.host_bytes() / wanted, machine.memory,
                                  machine.codec == CodecRequest::automatic && !machine.verify};
-    workers.push_back({gpu.open(options), options});
-    MemoryPool& memory = workers.back().backend->memory();
-    memory.set_limit(memory.limit() / std::ranges::count(devices, device));
+    try {
+      choice.workers.push_back({gpu.open(options), options});
+    } catch (const BackendUnavailable& error) {
+      if (!machine.devices.empty() || (choice.workers.empty() && device == devices.back())) throw;
+      choice.reason += fmt::format("{}GPU {} cannot be used: {}",
+                                   choice.reason.empty() ? "" : ", and ", device, error.what());
+      continue;
+    }
+    MemoryPool& memory = choice.workers.back().backend->memory();
+    if (!machine.verify) memory.set_limit(memory.limit() / std::ranges::count(devices, device));
   }
-  return workers;
+  return choice;
 }
 
 }  // namespace
@@ -80,11 +87,12 @@ BackendChoice choose_backend(const MachineOptions& machine, const GpuAccess& gpu
     return cpu;
   }
 
-  BackendChoice cuda{.open = gpu.open};
+  BackendChoice cuda;
   try {
-    auto starting = std::async(std::launch::async, open_gpus, std::cref(machine), std::cref(gpu));
+    auto starting = std::async(std::launch::async | std::launch::deferred, open_gpus,
+                               std::cref(machine), std::cref(gpu));
     if (meanwhile) meanwhile();
-    cuda.workers = starting.get();
+    cuda = starting.get();
   } catch (const BackendUnavailable& error) {
     cpu.reason = error.what();
     if (!needs_gpu) return cpu;

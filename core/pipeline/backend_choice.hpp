@@ -26,7 +26,7 @@ struct BackendChoice {
   std::vector<Worker> workers;     // One for each GPU, or the CPU.
   std::unique_ptr<Backend> other;  // For --verify.
   std::function<std::unique_ptr<Backend>(const BackendOptions&)> open;  // One more of a worker's.
-  std::string reason;                                                   // Why `auto` took the CPU.
+  std::string reason;  // Why `auto` took the CPU, or a GPU is left out.
 
   Backend& main() const { return *workers.front().backend; }
 };

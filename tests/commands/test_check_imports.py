@@ -1,4 +1,4 @@
-"""The lint step that keeps the layers apart."""
+"""The lint steps that keep the layers apart, and the names distinct."""
 
 import subprocess
 import sys
@@ -30,3 +30,24 @@ def test_only_includes_that_run_one_way_pass(source, header, status):
     done = subprocess.run([sys.executable, SCRIPT, "."], capture_output=True, text=True)
     assert done.returncode == status
     assert (source in done.stdout) == bool(status)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "status"),
+    [
+        ("class Input {\n};", "struct Input final : Base {\n};", 1),
+        ("inline int half(int a) { return 1; }", "inline int half(int b) { return 2; }", 1),
+        ("inline constexpr int side = 1;", "inline constexpr int side = 2;", 1),
+        ("inline int half(int a) { return 1; }", "inline int half(float a) { return 2; }", 0),
+        ("class Input {\n};", "class Input;", 0),
+        ("class Input {\n};", "namespace {\nclass Input {\n};\n}  // namespace", 0),
+    ],
+)
+def test_two_definitions_of_one_name_are_found(first, second, status):
+    Path("core").mkdir()
+    for name, text in (("a.hpp", first), ("b.cpp", second)):
+        Path("core", name).write_text(f"namespace gpuimg {{\n{text}\n}}  // namespace gpuimg\n")
+    script = ROOT / "scripts/check_names.py"
+    done = subprocess.run([sys.executable, script, "."], capture_output=True, text=True)
+    assert done.returncode == status
+    assert ("core/a.hpp and core/b.cpp" in done.stdout) == bool(status)

@@ -92,3 +92,20 @@ def test_the_commit_is_that_of_a_checkout_or_an_archive_or_unknown():
     assert commit_of(".") == git("rev-parse", "HEAD")[:12]
     assert commit_of("unpacked") == first
     assert commit_of("copied") == "unknown"
+
+
+def test_an_old_nvcc_on_the_path_is_passed_over():
+    for folder, version in (("old", "11.8"), ("new", "12.4")):
+        nvcc = Path(folder, "nvcc")
+        nvcc.parent.mkdir()
+        nvcc.write_text(f"#!/bin/sh\necho 'Cuda compilation tools, release {version}, V0'\n")
+        nvcc.chmod(0o755)
+    Path("pick.cmake").write_text(
+        f'include("{ROOT}/packaging/find_nvcc.cmake")\nmessage(${{nvcc}})'
+    )
+    cmake = shutil.which("cmake") or pytest.skip("not installed: cmake")
+    path = f"{Path('old').resolve()}:{Path('new').resolve()}"
+    done = subprocess.run([cmake, "-P", "pick.cmake"], env={"PATH": path}, capture_output=True)
+    passed_over, picked = done.stderr.decode().splitlines()
+    assert "11.8 is too old" in passed_over
+    assert picked.endswith("new/nvcc")

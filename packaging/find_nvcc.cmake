@@ -1,0 +1,15 @@
+# Sets `nvcc` to the first one of CUDA 12 or later: $CUDACXX, then those on PATH, then those where
+# NVIDIA's installers put them. Distributions often leave an older one first on PATH.
+string(REPLACE ":" ";" candidates "$ENV{PATH}")
+list(TRANSFORM candidates APPEND /nvcc)
+file(GLOB installed /usr/local/cuda*/bin/nvcc)
+foreach(candidate $ENV{CUDACXX} ${candidates} ${installed})
+  execute_process(COMMAND ${candidate} --version OUTPUT_VARIABLE banner ERROR_QUIET)
+  if(banner MATCHES "release ([0-9.]+)")
+    if(CMAKE_MATCH_1 VERSION_GREATER_EQUAL 12)
+      set(nvcc ${candidate})
+      break()
+    endif()
+    message(NOTICE "gpuimg: passing over ${candidate}, since CUDA ${CMAKE_MATCH_1} is too old.")
+  endif()
+endforeach()
