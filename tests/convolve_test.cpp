@@ -185,6 +185,26 @@ TEST_CASE("NaN and infinity spoil only what they reach through a non-zero tap", 
   check_methods(in, kernel, with_border(border), all_methods);
 }
 
+TEST_CASE("a kernel far longer than the image is folded, whole or in slabs", "[backend]") {
+  const auto [image, taps] = GENERATE(table<Extent, Extent>(
+      {{{4, 3, 2}, {23, 2, 1}}, {{4, 5, 1}, {2, 32, 3}}, {{3, 1, 4}, {8, 5, 19}}}));
+  const Border border = GENERATE(from_range(borders));
+  ConvolveOptions options = with_border(border);
+  options.size = GENERATE(OutputSize::same, OutputSize::full);
+  options.correlate = GENERATE(false, true);
+  const Image in = random_image(image, 16), kernel = random_image(taps, 17);
+  check_methods(in, kernel, options, {Method::direct, Method::fft});
+  CAPTURE(image, taps, border, options.size, options.correlate);
+  CHECK(max_abs_difference(convolve(in, kernel, options, {0, 2, 1}),
+                           direct_sum(in, kernel, options)) <= error_bound(kernel));
+}
+
+TEST_CASE("folded weights that cancel still pass a NaN on", "[backend]") {
+  Image in = random_image({2, 5, 1}, 18);
+  in.at(0, 2) = NAN;
+  check_methods(in, {{3, 1, 1}, {-1, 0, 1}}, with_border(Border::wrap), all_methods);
+}
+
 TEST_CASE("values near float32's limit do not overflow in a transform", "[backend]") {
   const Image in = random_image({90, 70, 1}, 13, 1e38F, 3e38F);
   const Image box{{5, 5, 1}, std::vector(25, 0.04)};

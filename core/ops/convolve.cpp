@@ -34,11 +34,13 @@ class ConvolveTask final : public Task {
       : options_(options),
         backend_(backend),
         kernel_(correlation_kernel(options, subject.dimensions())),
+        whole_kernel_(kernel_.extent()),
         input_(subject.image.extent) {
     if (subject.per_plane && kernel_.extent().z > 1) {
       throw UsageError("the kernel has several planes, which --per-plane keeps apart; drop one");
     }
     for (int axis = 0; axis < 3; ++axis) place_along(axis);
+    fold_kernel();
     method_ = options.method == Method::automatic ? cheapest_method() : options.method;
     correlator_ = make_correlator(method_, kernel_, backend);
   }
@@ -87,7 +89,7 @@ class ConvolveTask final : public Task {
 
   Facts results() const override {
     return {{"method", std::string(method_names.at(static_cast<int>(method_)))},
-            {"kernel_shape", to_string(kernel_.extent())}};
+            {"kernel_shape", to_string(whole_kernel_)}};
   }
 
  private:
@@ -104,6 +106,32 @@ class ConvolveTask final : public Task {
     if (output_[axis] < 1) {
       throw Error(fmt::format("a kernel of {} does not fit inside {}; use --size same or full",
                               to_string(kernel_.extent()), to_string(input_)));
+    }
+  }
+
+  Fold fold_along(int axis) const {
+    const Index length = kernel_.extent()[axis], n = input_[axis];
+    const Border border = options_.border;
+    if (border == Border::nearest || border == Border::constant) {
+      // From these two taps outwards, every output reads the edge voxel, or the fill beyond it.
+      const Index beyond = border == Border::constant ? 1 : 0;
+      const Index first = -beyond - (output_[axis] - 1) - origin_[axis];
+      const Index last = n - 1 + beyond - origin_[axis];
+      return {.kept = {std::max<Index>(first, 0), std::min(last + 1, length)}};
+    }
+    const Index period = border == Border::wrap ? n : border == Border::reflect ? 2 * n : 2 * n - 2;
+    const Index kept = std::clamp<Index>(period, 1, length);
+    const Index first = (length - kept) / 2;
+    return {.kept = {first, first + kept}, .periodic = true};
+  }
+
+  // Time and memory then depend on the image, however far the kernel reaches beyond it.
+  void fold_kernel() {
+    const std::array folds{fold_along(0), fold_along(1), fold_along(2)};
+    kernel_.fold(folds);
+    for (int axis = 0; axis < 3; ++axis) {
+      origin_[axis] += folds[axis].kept.begin;
+      centre_[axis] -= folds[axis].kept.begin;
     }
   }
 
@@ -139,7 +167,8 @@ class ConvolveTask final : public Task {
 
   const ConvolveOptions& options_;
   Backend& backend_;
-  Kernel kernel_;
+  Kernel kernel_;        // Folded to the input.
+  Extent whole_kernel_;  // Its extent before that.
   Extent input_, output_;
   Offset centre_;  // The tap that lies on the output voxel.
   Offset origin_;  // The input voxel under the first tap of the first output.

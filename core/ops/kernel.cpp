@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 #include <optional>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/image/image_info.hpp"
@@ -63,6 +64,68 @@ std::optional<Kernel::Term> factorize(Extent extent, const std::vector<double>& 
   return term;
 }
 
+Extent extent_after(const std::array<Fold, 3>& folds) {
+  return {folds[0].kept.size(), folds[1].kept.size(), folds[2].kept.size()};
+}
+
+// Where each row of a kernel starts in the folded one.
+Index folded_row(const std::array<Fold, 3>& folds, Index y, Index z) {
+  return (folds[2].target(z) * folds[1].kept.size() + folds[1].target(y)) * folds[0].kept.size();
+}
+
+// Weights that cancel leave a trace, far below the error bound, so that a NaN still gets through.
+void add_weight(double& total, double weight) {
+  total += weight;
+  if (total == 0) total = 1e-10 * weight;
+}
+
+Kernel::Line folded_line(const Kernel::Line& line, const Fold& fold) {
+  Kernel::Line folded(fold.kept.size());
+  for (Index i = 0; i < std::ssize(line); ++i) add_weight(folded[fold.target(i)], line[i]);
+  return folded;
+}
+
+std::vector<double> folded_weights(Extent extent, const std::vector<double>& weights,
+                                   const std::array<Fold, 3>& folds) {
+  std::vector<double> folded(extent_after(folds).voxels());
+  auto weight = weights.begin();
+  for (Index row = 0; row < extent.rows(); ++row) {
+    double* const sums = &folded[folded_row(folds, row % extent.y, row / extent.y)];
+    for (Index x = 0; x < extent.x; ++x) add_weight(sums[folds[0].target(x)], *weight++);
+  }
+  return folded;
+}
+
+// Adds 1 for each of `taps` to a folded row, in no more steps than that row is long.
+void count_taps(Range taps, const Fold& fold, double* counts) {
+  const Index length = fold.kept.size();
+  if (fold.periodic) {
+    for (Index i = 0; i < std::min(length, taps.size()); ++i) {
+      counts[fold.target(taps.begin + i)] += static_cast<double>(ceil_div(taps.size() - i, length));
+    }
+    return;
+  }
+  const Index begin = std::clamp(fold.kept.begin, taps.begin, taps.end);
+  const Index end = std::clamp(fold.kept.end, taps.begin, taps.end);
+  counts[0] += static_cast<double>(begin - taps.begin);
+  for (Index tap = begin; tap < end; ++tap) ++counts[tap - fold.kept.begin];
+  counts[length - 1] += static_cast<double>(taps.end - end);
+}
+
+std::vector<double> folded_mean(Extent extent, const Kernel::Outline& outline,
+                                const std::array<Fold, 3>& folds) {
+  std::vector<double> folded(extent_after(folds).voxels());
+  for (Index row = 0; row < extent.rows(); ++row) {
+    const Index y = row % extent.y, z = row / extent.y, reach = outline(y, z);
+    if (reach < 0) continue;
+    count_taps({extent.x / 2 - reach, extent.x / 2 + reach + 1}, folds[0],
+               &folded[folded_row(folds, y, z)]);
+  }
+  const double count = sum_of(folded);
+  for (double& weight : folded) weight /= count;
+  return folded;
+}
+
 }  // namespace
 
 Kernel::Kernel(Extent extent, std::vector<double> weights)
@@ -84,6 +147,17 @@ Kernel::Kernel(std::vector<Term> terms) : terms_(std::move(terms)) {
   }
 }
 
+Kernel Kernel::mean_within(Extent extent, Outline outline) {
+  // Only a full box is separable.
+  if (outline(0, 0) == extent.x / 2) {
+    return {extent, Line(extent.voxels(), 1 / static_cast<double>(extent.voxels()))};
+  }
+  Kernel kernel;
+  kernel.extent_ = extent;
+  kernel.outline_ = std::move(outline);
+  return kernel;
+}
+
 double Kernel::at(Index x, Index y, Index z) const {
   if (!weights_.empty()) return weights_[(z * extent_.y + y) * extent_.x + x];
   double weight = 0;
@@ -92,15 +166,20 @@ double Kernel::at(Index x, Index y, Index z) const {
 }
 
 double Kernel::sum() const {
+  if (outline_) return 1;
   return weights_.empty() ? sum_of_products(terms_, sum_of) : sum_of(weights_);
 }
 
 double Kernel::magnitude_bound() const {
+  if (magnitude_before_fold_) return *magnitude_before_fold_;
+  if (outline_) return 1;
   return weights_.empty() ? sum_of_products(terms_, magnitude_of) : magnitude_of(weights_);
 }
 
 double Kernel::magnitude() const {
-  if (terms_.size() <= 1 || extent_.voxels() > max_weights) return magnitude_bound();
+  if (terms_.size() <= 1 || extent_.voxels() > max_weights || magnitude_before_fold_) {
+    return magnitude_bound();
+  }
   double total = 0;
   for_each_tap(extent_, [&](Index x, Index y, Index z) { total += std::abs(at(x, y, z)); });
   return total;
@@ -127,6 +206,19 @@ void Kernel::normalize() {
   for (Term& term : terms_) {
     for (double& weight : term[0]) weight /= total;
   }
+}
+
+void Kernel::fold(const std::array<Fold, 3>& folds) {
+  if (outline_) {
+    weights_ = folded_mean(extent_, std::exchange(outline_, nullptr), folds);
+  } else if (extent_after(folds) != extent_) {
+    magnitude_before_fold_ = magnitude_bound();
+    if (!weights_.empty()) weights_ = folded_weights(extent_, weights_, folds);
+    for (Term& term : terms_) {
+      for (int axis = 0; axis < 3; ++axis) term[axis] = folded_line(term[axis], folds[axis]);
+    }
+  }
+  extent_ = extent_after(folds);
 }
 
 Taps Kernel::taps() const {

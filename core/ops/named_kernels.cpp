@@ -46,22 +46,16 @@ Kernel disk(const Sizes& sizes, int dimensions) {
     throw Error(fmt::format("a disk of {} has more than {} weights; give a smaller radius",
                             to_string(extent), Kernel::max_weights));
   }
-  const auto square = [&](int axis, Index i) {
-    const Index offset = i - extent[axis] / 2;
-    return offset == 0 ? 0 : std::pow(static_cast<double>(offset) / radius[axis], 2);
-  };
-  std::vector<double> weights;
-  for (Index z = 0; z < extent.z; ++z) {
-    for (Index y = 0; y < extent.y; ++y) {
-      for (Index x = 0; x < extent.x; ++x) {
-        // The slack keeps (3, 4) on a circle of radius 5.
-        weights.push_back(square(0, x) + square(1, y) + square(2, z) <= 1 + 1e-12 ? 1 : 0);
-      }
-    }
-  }
-  Kernel kernel(extent, std::move(weights));
-  kernel.normalize();
-  return kernel;
+  return Kernel::mean_within(extent, [radius, extent](Index y, Index z) -> Index {
+    const auto square = [&](int axis, Index i) {
+      const Index offset = i - extent[axis] / 2;
+      return offset == 0 ? 0 : std::pow(static_cast<double>(offset) / radius[axis], 2);
+    };
+    // The slack keeps (3, 4) on a circle of radius 5.
+    const double left_for_x = 1 + 1e-12 - square(1, y) - square(2, z);
+    if (left_for_x < 0) return -1;
+    return std::min(static_cast<Index>(radius[0] * std::sqrt(left_for_x)), extent.x / 2);
+  });
 }
 
 Kernel laplacian_of_gaussian(const Sizes& sizes, int dimensions) {

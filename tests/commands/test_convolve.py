@@ -67,6 +67,25 @@ def test_kernel_larger_than_the_image(convolve, border):
     assert_within_bound(convolve(image, kernel, f"--border {border}"), expected, image, kernel)
 
 
+@pytest.mark.parametrize("size", ["same", "full"])
+@pytest.mark.parametrize("border", PAD_MODES)
+def test_disk_larger_than_the_image(convolve, border, size):
+    image, fill = noise((2, 3, 4)), 0.75 if border == "constant" else 0
+    z, y, x = np.ogrid[-5:6, -7:8, -11:12]
+    ball = (x / 11.5) ** 2 + (y / 7) ** 2 + (z / 5) ** 2 <= 1
+    output = convolve(image, "disk:11.5,7,5", f"--border {border} --size {size} --fill {fill}")
+    assert_within_bound(output, direct_sum(image, ball / ball.sum(), border, size, fill), image)
+
+
+@pytest.mark.parametrize("border", PAD_MODES)
+def test_gaussian_far_larger_than_the_image(convolve, backend, border):
+    image = noise((3, 4, 5))
+    output = convolve(image, "gaussian:16000,9,300", f"--border {border} --report r.json", backend)
+    expected = ndimage.gaussian_filter(image.astype(np.float64), (300, 9, 16000), mode=border)
+    assert_within_bound(output, expected, image)
+    assert read_json("r.json")["items"][0]["results"]["kernel_shape"] == "128001x73x2401"
+
+
 def test_fill_is_what_a_constant_border_holds(convolve, backend):
     image, kernel = noise(VOLUME), noise((3, 4, 5))
     output = convolve(image, kernel, "--border constant --fill 0.75", backend)

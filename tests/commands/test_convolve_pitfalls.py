@@ -1,5 +1,6 @@
 """Cases that users reported against other tools' convolutions."""
 
+import os
 import time
 
 import numpy as np
@@ -8,6 +9,7 @@ import tifffile
 from PIL import Image
 from scipy import ndimage
 
+from conftest import PROGRAM
 from folders import read_json
 from oracle import assert_within_bound, blur, direct_sum, noise
 
@@ -43,6 +45,29 @@ def test_very_wide_gaussian_works_and_is_quick(convolve, backend):
     # Loose enough for a sanitizer build; the direct sum has 5e11 terms.
     assert time.monotonic() - start < 15
     assert_within_bound(output, blur(image, 250), image)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "status"),
+    [
+        ("gaussian:16000", 0),
+        ("disk:250", 0),
+        ("disk:5000 --per-plane", 0),
+        ("disk:5000", 1),
+        ("disk:256", 1),
+    ],
+)
+def test_huge_kernel_on_a_small_volume_takes_little_memory(kernel, status, capfd):
+    def peak_megabytes(kernel, status):
+        command = f"gpuimg convolve in.npy -o out.npy --backend cpu --threads 2 --kernel {kernel}"
+        _, ending, usage = os.wait4(os.posix_spawn(PROGRAM, command.split(), os.environ), 0)
+        assert os.waitstatus_to_exitcode(ending) == status
+        return usage.ru_maxrss / 1024
+
+    np.save("in.npy", np.ones((20, 48, 48), np.float32))
+    # The disks' weights alone would take 800 MB.
+    assert peak_megabytes(kernel, status) < peak_megabytes("box:3", 0) + 300
+    assert ("give a smaller radius" in capfd.readouterr().err) == (status == 1)
 
 
 def test_image_taller_than_a_cuda_grid(convolve, backend):
