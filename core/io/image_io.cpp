@@ -7,6 +7,7 @@
 #include "core/io/capacity.hpp"
 #include "core/io/format.hpp"
 #include "core/io/header_text.hpp"
+#include "core/io/nifti/nifti.hpp"
 #include "core/io/slices.hpp"
 
 namespace gpuimg {
@@ -99,6 +100,12 @@ std::unique_ptr<Writer> create_writer(const fs::path& path, const ImageInfo& inf
   check_limits(info);
   check_capacity(format, info);
   warn_of_losses(format, info, warn);
+  if (format.keeps.world && format.create != create_nifti && holds_nifti_displacements(info)) {
+    warn(fmt::format(
+        "its displacement vectors keep their RAS components, but ITK takes those of {} for LPS; "
+        "write .nii, or negate the first two channels",
+        format.name));
+  }
   return format.create({format, path, info, options, files, warn});
 }
 

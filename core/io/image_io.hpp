@@ -70,6 +70,7 @@ class Writer {
 
 // All of these throw Error without the name of `path`, which the caller adds.
 
+// The reader may keep a copy of `warn` and call it from read(), so what that refers to must last.
 std::unique_ptr<Reader> open_reader(const std::filesystem::path& path, const ReadOptions& options,
                                     const Warn& warn);
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/io/deflate.hpp"
+#include "core/io/raw_array.hpp"
 
 namespace gpuimg {
 namespace {
@@ -31,8 +32,8 @@ struct Cursor {
 
 class InflatingSource final : public ByteSource {
  public:
-  InflatingSource(std::shared_ptr<InputFile> file, Index offset, Index size)
-      : file_(std::move(file)), start_(offset), size_(size) {
+  InflatingSource(std::shared_ptr<InputFile> file, Index offset, Index size, Warn warn)
+      : file_(std::move(file)), start_(offset), size_(size), warn_(std::move(warn)) {
     file_->require(offset, 2);
     if (size / best_ratio > file_->size() - offset) {
       throw damaged_file(
@@ -50,7 +51,21 @@ class InflatingSource final : public ByteSource {
       done += step;
       if (cursor_->produced % bookmark_step == 0) bookmark();
     }
-    if (size_ > 0 && offset + count == size_ && !checked_) check_to_end();
+    if (size_ > 0 && offset + count == size_ && !checked_) {
+      warn_of_spare_bytes(inflate_to_end() - size_, warn_);
+      checked_ = true;
+    }
+  }
+
+  // Returns the stream's length.
+  Index inflate_to_end() {
+    for (;;) {
+      while (cursor_->state.block_state != ISAL_BLOCK_FINISH) {
+        inflate(skipped_.data(), std::ssize(skipped_));
+      }
+      if (!member_follows()) return cursor_->produced;
+      start_next_member();
+    }
   }
 
  private:
@@ -136,15 +151,15 @@ class InflatingSource final : public ByteSource {
     return made;
   }
 
-  void check_to_end() {
-    while (cursor_->state.block_state != ISAL_BLOCK_FINISH) {
-      inflate(skipped_.data(), std::ssize(skipped_));
-    }
-    checked_ = true;
+  bool member_follows() const {
+    const Index end = cursor_->consumed - cursor_->state.avail_in;
+    return wrapping_ == ISAL_GZIP && end + 2 < file_->size() &&
+           file_->read_text(end, 3) == "\x1f\x8b\x08";
   }
 
   std::shared_ptr<InputFile> file_;
   Index start_, size_;
+  Warn warn_;
   std::uint32_t wrapping_ = ISAL_GZIP;
   std::unique_ptr<Cursor> cursor_ = std::make_unique<Cursor>();
   std::vector<std::byte> input_ = std::vector<std::byte>(128 << 10), skipped_ = input_;
@@ -156,8 +171,12 @@ class InflatingSource final : public ByteSource {
 }  // namespace
 
 std::shared_ptr<ByteSource> make_inflating_source(std::shared_ptr<InputFile> file, Index offset,
-                                                  Index size) {
-  return std::make_shared<InflatingSource>(std::move(file), offset, size);
+                                                  Index size, Warn warn) {
+  return std::make_shared<InflatingSource>(std::move(file), offset, size, std::move(warn));
+}
+
+Index inflated_size(std::shared_ptr<InputFile> file, Index offset) {
+  return InflatingSource(std::move(file), offset, 0, {}).inflate_to_end();
 }
 
 }  // namespace gpuimg

@@ -37,7 +37,7 @@ std::unique_ptr<Reader> open_npy(const ReadRequest& request) {
   info.extent = {sizes[0], sizes[1], sizes[2]};
   info.frames = sizes[3];
 
-  file.require(header.data_offset, stored_bytes(info));
+  require_data(file, header.data_offset, stored_bytes(info), request.warn);
   RawLayout layout = RawLayout::dense(info, order);
   layout.offset = header.data_offset;
   layout.big_endian = header.big_endian;

@@ -63,6 +63,14 @@ std::vector<Index> parse_shape(std::string_view dictionary) {
   return shape;
 }
 
+bool parse_fortran_order(std::string_view dictionary) {
+  const std::string_view value = value_of(dictionary, "fortran_order");
+  if (!value.starts_with("True") && !value.starts_with("False")) {
+    throw damaged_file("'fortran_order' in the NumPy header is neither True nor False");
+  }
+  return value.starts_with("True");
+}
+
 // Where the header's dictionary lies.
 Range find_dictionary(ByteSource& source, Index size) {
   const std::string start = source.read_text(0, std::min(size, length_offset));
@@ -90,7 +98,7 @@ NpyHeader read_npy_header(ByteSource& source, Index size) {
   return {.type = parse_type(description),
           .shape = parse_shape(dictionary),
           .big_endian = description.starts_with('>'),
-          .fortran_order = value_of(dictionary, "fortran_order").starts_with("True"),
+          .fortran_order = parse_fortran_order(dictionary),
           .data_offset = place.end};
 }
 

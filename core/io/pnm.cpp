@@ -111,15 +111,23 @@ RawLayout layout_at(Index offset, const ImageInfo& info) {
 
 // One blank ends the header. A value may look like another, so \r\n counts only if the size proves
 // it.
-Index find_values(const ReadRequest& request, Index header_end, Index bytes) {
-  InputFile& file = *request.file;
+Index find_values(InputFile& file, Index header_end, Index bytes) {
   file.require(header_end, bytes);
   const Index spare = file.size() - header_end - bytes;
-  if (spare == 1 && file.read_text(header_end - 1, 2) == "\r\n") return header_end + 1;
-  if (spare > 2 && file.read_text(header_end + bytes, 2) == file.read_text(0, 2)) {
+  return spare == 1 && file.read_text(header_end - 1, 2) == "\r\n" ? header_end + 1 : header_end;
+}
+
+// Blanks and a comment may follow the values, which end at `end`.
+void warn_of_what_follows(const ReadRequest& request, Index end) {
+  InputFile& file = *request.file;
+  const Index spare = file.size() - end;
+  const std::string start = file.read_text(end, std::min<Index>(spare, 256));
+  const std::string_view rest = trim(start, header_blanks);
+  if (rest.starts_with(file.read_text(0, 2))) {
     request.warn("it holds several images; reading the first");
+  } else if (spare > std::ssize(start) || !(rest.empty() || rest.starts_with('#'))) {
+    warn_of_spare_bytes(spare, request.warn);
   }
-  return header_end;
 }
 
 }  // namespace
@@ -156,10 +164,13 @@ std::unique_ptr<Reader> open_pnm(const ReadRequest& request) {
   if (is_one_of("1234")) {
     std::string values = is_one_of("4") ? decode_bits(scanner, info.extent)
                                         : decode_text(scanner, info, is_one_of("1"));
+    warn_of_what_follows(request, scanner.position());
     return make_raw_reader(std::make_shared<MemorySource>(std::move(values)), info,
                            layout_at(0, info));
   }
-  RawLayout layout = layout_at(find_values(request, scanner.position(), stored_bytes(info)), info);
+  const Index offset = find_values(*request.file, scanner.position(), stored_bytes(info));
+  warn_of_what_follows(request, offset + stored_bytes(info));
+  RawLayout layout = layout_at(offset, info);
   layout.big_endian = big_endian;
   return make_raw_reader(request.file, info, layout);
 }

@@ -1,5 +1,7 @@
 #include "core/io/raw_array.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
@@ -15,6 +17,11 @@ namespace {
 constexpr Index window_bytes = Index{16} << 20;
 
 constexpr std::array all_axes{Axis::x, Axis::y, Axis::z, Axis::channel, Axis::frame};
+
+Index size_along(const ImageInfo& info, Axis axis) {
+  return std::array{info.extent.x, info.extent.y, info.extent.z, info.channels, info.frames}.at(
+      static_cast<std::size_t>(axis));
+}
 
 bool is_foreign_order(PixelType type, bool big_endian) {
   return size_of(type) > 1 && big_endian != (std::endian::native == std::endian::big);
@@ -185,11 +192,6 @@ class RawWriter final : public Writer {
 
 }  // namespace
 
-Index size_along(const ImageInfo& info, Axis axis) {
-  return std::array{info.extent.x, info.extent.y, info.extent.z, info.channels, info.frames}.at(
-      static_cast<std::size_t>(axis));
-}
-
 RawLayout RawLayout::dense(const ImageInfo& info, std::vector<Axis> order) {
   check_limits(info);
   for (const Axis axis : all_axes) {
@@ -202,6 +204,17 @@ RawLayout RawLayout::dense(const ImageInfo& info, std::vector<Axis> order) {
     stride *= size_along(info, axis);
   }
   return layout;
+}
+
+void warn_of_spare_bytes(Index spare, const Warn& warn) {
+  if (spare <= 0 || !warn) return;
+  warn(
+      fmt::format("{} bytes after the data are ignored; check the header's sizes and type", spare));
+}
+
+void require_data(const InputFile& file, Index offset, Index bytes, const Warn& warn) {
+  file.require(offset, bytes);
+  warn_of_spare_bytes(file.size() - offset - bytes, warn);
 }
 
 void convert_byte_order(std::byte* data, Index bytes, PixelType type, bool big_endian) {

@@ -4,14 +4,12 @@
 #include <memory>
 #include <vector>
 
-#include "core/io/bytes.hpp"
+#include "core/io/file.hpp"
 #include "core/io/image_io.hpp"
 
 namespace gpuimg {
 
 enum class Axis { x, y, z, channel, frame };
-
-Index size_along(const ImageInfo& info, Axis axis);
 
 // Where the values of an uncompressed array lie.
 struct RawLayout {
@@ -32,6 +30,11 @@ std::unique_ptr<Reader> make_raw_reader(std::shared_ptr<ByteSource> source, cons
 // The fastest axis of `layout` must be x, or channel and then x.
 std::unique_ptr<Writer> make_raw_writer(std::unique_ptr<ByteSink> sink, const ImageInfo& info,
                                         const RawLayout& layout);
+
+// For bytes that follow all the values that a header counts. Says nothing if there are none.
+void warn_of_spare_bytes(Index spare, const Warn& warn);
+// For values that should end their file: throws if it is shorter, and warns if it is longer.
+void require_data(const InputFile& file, Index offset, Index bytes, const Warn& warn);
 
 // Turns values from the given byte order into the machine's, or back.
 void convert_byte_order(std::byte* data, Index bytes, PixelType type, bool big_endian);

@@ -102,6 +102,11 @@ class ScaledReader final : public Reader {
 
 }  // namespace
 
+bool holds_nifti_displacements(const ImageInfo& info) {
+  const std::optional<NiftiHeader> header = carried_nifti_header(info);
+  return header && header->fields.intent_code == NIFTI_INTENT_DISPVECT && info.channels > 1;
+}
+
 std::unique_ptr<Reader> open_nifti(const ReadRequest& request) {
   const std::optional<NiftiPair> pair = nifti_pair_to_read(request.path);
   const auto header_file = open_part(request, pair ? pair->header : request.path);
@@ -124,8 +129,9 @@ std::unique_ptr<Reader> open_nifti(const ReadRequest& request) {
   const Index end = layout.offset + stored_bytes(info);
   // An .img has no header, so its first values could look like gzip's.
   const bool packed = is_gzip(*file) && !(pair && file->size() == end);
-  if (!packed) file->require(0, end);
-  auto reader = make_raw_reader(packed ? make_inflating_source(file, 0, end) : file, info, layout);
+  if (!packed) require_data(*file, 0, end, request.warn);
+  auto reader = make_raw_reader(packed ? make_inflating_source(file, 0, end, request.warn) : file,
+                                info, layout);
 
   const double slope = fields.scl_slope;
   const double intercept = std::isfinite(fields.scl_inter) ? fields.scl_inter : 0;

@@ -93,6 +93,10 @@ std::optional<double> frame_seconds_of(const nifti_2_header& header) {
   return step / per_second;
 }
 
+int code_of_space_unit(std::string_view unit) {
+  return static_cast<int>(std::ranges::find(space_units, unit) - space_units.begin());
+}
+
 Geometry in_nifti_unit(const Geometry& geometry, const Warn& warn) {
   if (std::ranges::count(space_units, geometry.unit) > 0) return geometry;
   const bool is_large = geometry.unit == "cm" || geometry.unit == "inch";
@@ -157,7 +161,7 @@ void set_nifti_geometry(const Geometry& given, nifti_2_header& header, const War
   if (!unknown.empty()) {
     (std::string(unknown_spacing_note) + unknown).copy(header.descrip, sizeof header.descrip);
   }
-  header.xyzt_units = std::ranges::find(space_units, geometry.unit) - space_units.begin();
+  header.xyzt_units = code_of_space_unit(geometry.unit);
   if (geometry.frame_seconds) {
     header.pixdim[4] = *geometry.frame_seconds;
     header.xyzt_units |= NIFTI_UNITS_SEC;
@@ -177,8 +181,17 @@ void set_nifti_geometry(const Geometry& given, nifti_2_header& header, const War
   header.qform_code = NIFTI_XFORM_SCANNER_ANAT;
 }
 
-void update_nifti_geometry(const Geometry& geometry, nifti_2_header& header) {
+void update_nifti_geometry(const Geometry& given, nifti_2_header& header, const Warn& warn) {
   Geometry old = nifti_geometry(header, [](const std::string&) {});
+  const std::optional<Geometry> in_old_unit = given.in_unit(old.unit);
+  const Geometry geometry = in_old_unit ? *in_old_unit : in_nifti_unit(given, warn);
+  if (!in_old_unit) {
+    header.xyzt_units = XYZT_TO_TIME(header.xyzt_units) | code_of_space_unit(geometry.unit);
+  }
+  if (!axes_with_unknown_spacing(header).empty() &&
+      std::ranges::count(geometry.spacing, std::optional<double>()) == 0) {
+    std::ranges::fill_n(header.descrip, sizeof header.descrip, 0);
+  }
   Affine sform = sform_of(header);
   for (int axis = 0; axis < 3; ++axis) {
     const auto& step = geometry.spacing[axis];

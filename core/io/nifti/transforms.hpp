@@ -9,10 +9,10 @@ namespace gpuimg {
 Geometry nifti_geometry(const nifti_2_header& header, const Warn& warn);
 
 // For a header that has no geometry yet.
-void set_nifti_geometry(const Geometry& geometry, nifti_2_header& header, const Warn& warn);
+void set_nifti_geometry(const Geometry& given, nifti_2_header& header, const Warn& warn);
 
 // For a header that came with the image: moves and scales both of its forms alike, after a crop, a
-// pad or --spacing, and otherwise leaves every bit of them.
-void update_nifti_geometry(const Geometry& geometry, nifti_2_header& header);
+// pad or --spacing, and otherwise leaves every bit of them. Its unit stays, if it has one.
+void update_nifti_geometry(const Geometry& given, nifti_2_header& header, const Warn& warn);
 
 }  // namespace gpuimg

@@ -52,7 +52,7 @@ NiftiHeader header_for(const ImageInfo& info, const Warn& warn) {
   header.fields.scl_slope = 1;
   header.fields.scl_inter = 0;
   if (carried) {
-    update_nifti_geometry(info.geometry, header.fields);
+    update_nifti_geometry(info.geometry, header.fields, warn);
   } else {
     set_nifti_geometry(info.geometry, header.fields, warn);
   }

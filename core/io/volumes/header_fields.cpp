@@ -14,7 +14,7 @@ constexpr Index chunk_bytes = 16384;
 }  // namespace
 
 std::string field_id(std::string_view name) {
-  std::string id = to_lower(trim(name));
+  std::string id = to_lower(trim(plain_text(std::string(name))));
   std::erase(id, ' ');
   return id;
 }
@@ -33,16 +33,26 @@ bool HeaderLines::load_more() {
 }
 
 std::optional<std::string> HeaderLines::next() {
-  auto end = text_.find('\n', position_);
+  auto end = text_.find_first_of("\r\n", position_);
   for (auto searched = text_.size(); end == std::string::npos && load_more();
        searched = text_.size()) {
-    end = text_.find('\n', searched);
+    end = text_.find_first_of("\r\n", searched);
   }
   if (position_ == text_.size()) return std::nullopt;
-  end = end == std::string::npos ? text_.size() : end + 1;
+  end = std::min(end, text_.size());
   std::string line(trim(std::string_view(text_).substr(position_, end - position_)));
   position_ = end;
+  if (position_ < text_.size()) skip_line_end();
   return line;
+}
+
+void HeaderLines::skip_line_end() {
+  const std::string_view rest = peek();
+  // CR CR LF is what Windows makes of CR LF that is written as text.
+  const std::size_t length = rest.starts_with("\r\n") ? 2 : rest.starts_with("\r\r\n") ? 3 : 1;
+  if (!ends_in_cr_) ends_in_cr_ = length == 1 && rest.starts_with('\r');
+  // Where lines end in CR, a line feed after one is the first value of the data.
+  position_ += *ends_in_cr_ ? 1 : length;
 }
 
 std::vector<std::string> HeaderLines::rest() {
@@ -60,18 +70,33 @@ std::string_view HeaderLines::peek() {
 }
 
 void HeaderFields::set(std::string_view name, std::string_view value) {
-  values_[field_id(name)] = trim(value);
+  const auto [entry, is_new] = values_.emplace(field_id(name), trim(value));
+  if (!is_new && entry->second != trim(value)) contradicted_.insert(entry->first);
 }
 
 void HeaderFields::add_assignment(std::string_view line, std::string_view name_prefix) {
-  const auto sign = line.find('=');
-  if (sign == std::string_view::npos) return;
-  set(std::string(name_prefix).append(line.substr(0, sign)), line.substr(sign + 1));
+  if (trim(line).empty() || line.starts_with('#') || line.starts_with("//")) return;
+  const auto sign = line.find_first_of("=:");
+  if (sign == std::string_view::npos) return pass_over(line);
+  const std::size_t length = line.substr(sign).starts_with(":=") ? 2 : 1;
+  set(std::string(name_prefix).append(line.substr(0, sign)), line.substr(sign + length));
+}
+
+void HeaderFields::pass_over(std::string_view line) {
+  constexpr std::size_t most = 3;
+  if (warnings_.size() == most) return;
+  warnings_.push_back(fmt::format(
+      "the header's line \"{}\" is not understood, and has no effect; check its spelling",
+      excerpt(line)));
 }
 
 std::string_view HeaderFields::text(std::string_view name) const {
   const auto entry = values_.find(field_id(name));
-  return entry == values_.end() ? std::string_view{} : entry->second;
+  if (entry == values_.end()) return {};
+  if (contradicted_.contains(entry->first)) {
+    throw Error(fmt::format("the header has \"{}\" lines that disagree; keep one", name));
+  }
+  return entry->second;
 }
 
 std::string_view HeaderFields::first_of(std::initializer_list<std::string_view> names) const {
@@ -86,10 +111,26 @@ void HeaderFields::reject(std::string_view name) const {
                             : fmt::format("there is no \"{}\" line", name)));
 }
 
+void HeaderFields::reject_count(std::string_view name, std::size_t count) const {
+  const std::string_view value = text(name);
+  throw Error(fmt::format("\"{}: {}\" does not give {} number{}{}; {}", name, excerpt(value), count,
+                          count == 1 ? "" : "s", value.starts_with('(') ? " to a vector" : "",
+                          value.find(',') == std::string_view::npos
+                              ? "mend the header, or export the file again"
+                              : "a comma parts two numbers, so write 1.25 and not 1,25"));
+}
+
+std::vector<Index> HeaderFields::sizes(std::string_view name, std::string_view count_name) const {
+  if (!has(name)) reject(name);
+  const Index count = integer(count_name);
+  if (count < 1) reject(count_name);
+  return numbers<Index>(name, count);
+}
+
 Index HeaderFields::integer(std::string_view name, std::optional<Index> fallback) const {
-  const auto value = has(name) ? parse_number<Index>(text(name)) : fallback;
-  if (!value) reject(name);
-  return *value;
+  if (has(name)) return numbers<Index>(name, 1).front();
+  if (!fallback) reject(name);
+  return *fallback;
 }
 
 std::string escape_line(std::string_view text) {

@@ -50,32 +50,32 @@ bool parse_flag(const HeaderFields& fields, std::string_view name, bool fallback
   return false;
 }
 
-// Returns the number of dimensions.
-std::size_t parse_sizes(const HeaderFields& fields, ImageInfo& info) {
-  auto sizes = fields.numbers<Index>("DimSize");
-  const std::size_t dimensions = sizes.size();
-  if (sizes.empty()) fields.reject("DimSize");
-  if (fields.integer("NDims") != std::ssize(sizes)) fields.reject("NDims");
+void set_sizes(std::vector<Index> sizes, const HeaderFields& fields, ImageInfo& info) {
   while (sizes.size() > 4 && sizes.back() == 1) sizes.pop_back();
   if (sizes.size() > 4) throw Error("it has more axes than x, y, z and time; export a part of it");
   sizes.resize(4, 1);
   info.extent = {sizes[0], sizes[1], sizes[2]};
   info.frames = sizes[3];
   info.channels = fields.integer("ElementNumberOfChannels", 1);
-  return dimensions;
 }
 
 Geometry parse_geometry(const HeaderFields& fields, std::size_t dimensions) {
-  const auto numbers = [&](std::initializer_list<std::string_view> names, std::size_t count) {
-    auto values = fields.numbers<double>(fields.first_of(names), count);
-    values.resize(std::min(values.size(), count));
+  const auto per_axis = [&](std::initializer_list<std::string_view> names) {
+    const std::string_view name = fields.first_of(names), text = fields.text(name);
+    // A slice often keeps its volume's three numbers, of which ITK takes two.
+    const bool of_volume = dimensions == 2 && words_of(text).size() == 3;
+    auto values = fields.numbers<double>(name, of_volume ? 3 : dimensions);
+    if (of_volume) values.pop_back();
     return values;
   };
-  const auto steps = numbers({"ElementSpacing", "ElementSize"}, dimensions);
-  const auto matrix =
-      numbers({"TransformMatrix", "Rotation", "Orientation"}, dimensions * dimensions);
+  // Of several synonyms, the one that ITK takes comes first.
+  const auto steps = per_axis({"ElementSpacing", "ElementSize"});
+  const auto matrix = fields.numbers<double>(
+      fields.first_of({"ElementDirection", "TransformMatrix", "Rotation", "Orientation"}),
+      dimensions * dimensions);
   Geometry geometry;
-  geometry.origin = to_vector(numbers({"Offset", "Origin", "Position"}, dimensions));
+  geometry.origin =
+      to_vector(per_axis({"ElementOrigin", "ImagePosition", "Origin", "Offset", "Position"}));
   for (int axis = 0; axis < static_cast<int>(std::min<std::size_t>(dimensions, 3)); ++axis) {
     if (!matrix.empty()) {
       set_direction(geometry, axis, std::span(matrix).subspan(axis * dimensions, dimensions));
@@ -92,6 +92,15 @@ Geometry parse_geometry(const HeaderFields& fields, std::size_t dimensions) {
   return geometry;
 }
 
+void warn_of_late_lines(HeaderLines& lines, StoredArray& array) {
+  while (const auto line = lines.next()) {
+    if (line->starts_with('#') || line->find_first_of("=:") == std::string::npos) continue;
+    array.warnings.push_back(fmt::format("the header's line \"{}\" has no effect; move it above {}",
+                                         excerpt(*line), data_file_field));
+    return;
+  }
+}
+
 }  // namespace
 
 StoredArray read_metaimage_header(InputFile& file) {
@@ -104,9 +113,11 @@ StoredArray read_metaimage_header(InputFile& file) {
   }
   if (fields.has("ObjectType") && fields.word("ObjectType") != "image") fields.reject("ObjectType");
 
-  StoredArray array{.axes = {Axis::channel}};
+  StoredArray array{.axes = {Axis::channel}, .warnings = fields.warnings()};
   array.info.type = parse_type(fields);
-  array.info.geometry = parse_geometry(fields, parse_sizes(fields, array.info));
+  const std::vector<Index> sizes = fields.sizes("DimSize", "NDims");
+  set_sizes(sizes, fields, array.info);
+  array.info.geometry = parse_geometry(fields, sizes.size());
   apply_own_keys(fields, array.info);
   array.big_endian =
       parse_flag(fields, fields.first_of({"BinaryDataByteOrderMSB", "ElementByteOrderMSB"}), false);
@@ -115,7 +126,9 @@ StoredArray read_metaimage_header(InputFile& file) {
   array.byte_skip = fields.integer("HeaderSize", 0);
   if (array.byte_skip < -1) fields.reject("HeaderSize");
   if (fields.word(data_file_field) != "local") {
-    array.data_files = data_file_names(fields.text(data_file_field), lines);
+    array.data_files = parse_data_files(fields.text(data_file_field), lines, sizes.back());
+    array.most_data_files = array.data_files.most_for(sizes);
+    warn_of_late_lines(lines, array);
   } else if (array.byte_skip <= 0) {  // HeaderSize counts from the start of the file.
     array.header_bytes = lines.position();
   }

@@ -99,18 +99,16 @@ class MrcWriter final : public Writer {
 }  // namespace
 
 std::unique_ptr<Reader> open_mrc(const ReadRequest& request) {
-  const auto first_bytes = [&](Index count) -> std::shared_ptr<ByteSource> {
-    if (is_gzipped(request.path)) return make_inflating_source(request.file, 0, count);
-    request.file->require(0, count);
-    return request.file;
-  };
-  // One byte more, or the header's last would be taken for the end of the stream.
-  const MrcContent content = read_mrc_header(*first_bytes(mrc_header_bytes + 1));
+  const auto& file = request.file;
+  const bool packed = is_gzipped(request.path);
+  const MrcContent content = read_mrc_header(*(packed ? make_inflating_source(file, 0, 0) : file));
   RawLayout layout = RawLayout::dense(content.info);
   layout.offset = content.data_offset;
   layout.big_endian = content.big_endian;
-  return make_raw_reader(first_bytes(layout.offset + stored_bytes(content.info)), content.info,
-                         layout);
+  const Index end = layout.offset + stored_bytes(content.info);
+  if (!packed) require_data(*file, 0, end, request.warn);
+  return make_raw_reader(packed ? make_inflating_source(file, 0, end, request.warn) : file,
+                         content.info, layout);
 }
 
 std::unique_ptr<Writer> create_mrc(const WriteRequest& request) {

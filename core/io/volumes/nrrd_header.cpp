@@ -26,9 +26,9 @@ bool is_one_of(std::string_view word, std::string_view choices) {
 // An empty line parts the header from attached data, unless a line of a header comes next.
 bool header_goes_on(std::string_view rest, const HeaderFields& fields) {
   for (rest = trim(rest); rest.starts_with('#');) {
-    rest = trim(rest.substr(std::min(rest.find('\n'), rest.size())));
+    rest = trim(rest.substr(std::min(rest.find_first_of("\r\n"), rest.size())));
   }
-  const std::string_view line = trim(rest.substr(0, rest.find('\n')));
+  const std::string_view line = trim(rest.substr(0, rest.find_first_of("\r\n")));
   const auto colon = line.find(':');
   if (colon == std::string_view::npos) return false;
   const std::string_view name = line.substr(0, colon);
@@ -50,19 +50,22 @@ void read_lines(InputFile& file, HeaderFields& fields, HeaderFields& keys, Store
   while (const auto line = lines.next()) {
     const bool first_empty = line->empty() && after_text;
     after_text = !line->empty();
-    if (first_empty && array.data_files.empty() && !header_goes_on(lines.peek(), fields)) break;
-    const auto colon = line->find(':');
-    if (colon == std::string::npos || line->starts_with('#')) continue;
-    const std::string name = line->substr(0, colon), rest = line->substr(colon + 1);
-    if (rest.starts_with('=')) {
-      keys.set(name, rest.substr(1));
-    } else if (field_id(name) == "datafile") {
-      array.data_files = data_file_names(trim(rest), lines);
+    if (first_empty && !fields.has("data file") && !header_goes_on(lines.peek(), fields)) break;
+    if (line->empty() || line->starts_with('#') || line->starts_with("NRRD000")) continue;
+    const auto colon = line->find(':'), key_end = line->find(":=");
+    const std::string name = line->substr(0, colon);
+    if (colon != key_end && is_one_of(field_id(name), field_names)) {
+      fields.set(name, line->substr(colon + 1));
+      if (field_id(name) == "datafile") {
+        array.data_files = parse_data_files(fields.text(name), lines);
+      }
+    } else if (key_end != std::string::npos) {
+      keys.set(line->substr(0, key_end), line->substr(key_end + 2));
     } else {
-      fields.set(name, rest);
+      fields.pass_over(*line);
     }
   }
-  if (array.data_files.empty()) array.header_bytes = lines.position();
+  if (!fields.has("data file")) array.header_bytes = lines.position();
 }
 
 PixelType parse_type(const HeaderFields& fields, const HeaderFields& keys) {
@@ -77,8 +80,7 @@ PixelType parse_type(const HeaderFields& fields, const HeaderFields& keys) {
 // For each axis a vector, which is empty for "none"; or no entries.
 using Steps = std::vector<std::vector<double>>;
 
-Steps parse_space_directions(const HeaderFields& fields) {
-  constexpr std::string_view name = "space directions";
+Steps parse_vectors(const HeaderFields& fields, std::string_view name) {
   constexpr std::size_t most_axes = 16;
   Steps steps;
   for (std::string_view rest = fields.text(name); !rest.empty();) {
@@ -92,18 +94,67 @@ Steps parse_space_directions(const HeaderFields& fields) {
   return steps;
 }
 
+Index count_placed(const Steps& steps) {
+  return std::ranges::count_if(steps, [](const auto& step) { return !step.empty(); });
+}
+
+// What the "space" and "space dimension" fields say.
+struct NrrdSpace {
+  enum Name { unnamed, ras, las, lps, not_anatomical };
+  Name name = unnamed;
+  std::size_t dimension = 3;  // The length of every vector.
+};
+
+NrrdSpace parse_space(HeaderFields& fields, const Steps& steps) {
+  std::string word = fields.word("space");
+  std::erase_if(word, [](char letter) { return letter == '-' || letter == ' ' || letter == '_'; });
+  const bool has_time = word.ends_with("time") || is_one_of(word, "rast|last|lpst");
+  if (has_time) word.resize(word.size() - (word.ends_with("time") ? 4 : 1));
+  NrrdSpace space;
+  if (is_one_of(word, "ras|rightanteriorsuperior")) {
+    space.name = NrrdSpace::ras;
+  } else if (is_one_of(word, "las|leftanteriorsuperior")) {
+    space.name = NrrdSpace::las;
+  } else if (is_one_of(word, "lps|leftposteriorsuperior")) {
+    space.name = NrrdSpace::lps;
+  } else if (is_one_of(word, "scannerxyz|3drighthanded|3dlefthanded")) {
+    space.name = NrrdSpace::not_anatomical;
+  } else if (fields.has("space")) {
+    fields.pass_over(fmt::format("space: {}", fields.text("space")));
+  }
+  const Index placed = count_placed(steps);
+  const Index usual = space.name == NrrdSpace::unnamed && placed > 0 ? placed : has_time ? 4 : 3;
+  const Index dimension = fields.integer("space dimension", usual);
+  if (dimension < 1) fields.reject("space dimension");
+  space.dimension = dimension;
+  for (const auto& step : steps) {
+    if (!step.empty() && step.size() != space.dimension) {
+      fields.reject_count("space directions", space.dimension);
+    }
+  }
+  return space;
+}
+
 // What each axis of the file is; nothing for a spare one of size 1.
 using Roles = std::vector<std::optional<Axis>>;
 
-Roles parse_axes(const HeaderFields& fields, const Steps& steps, StoredArray& array) {
-  const auto sizes = fields.numbers<Index>("sizes");
-  if (sizes.empty()) fields.reject("sizes");
-  if (fields.integer("dimension") != std::ssize(sizes)) fields.reject("dimension");
+// A misspelt "domain" must not turn an axis into channels. Any name with a hyphen passes: those
+// are all vectors, colours or matrices.
+bool is_kind(std::string_view word) {
+  return word.find('-') != std::string_view::npos ||
+         is_one_of(word,
+                   "domain|space|time|list|point|vector|normal|stub|scalar|complex|quaternion|none|"
+                   "???|rgb|rgbcolor|rgba|rgbacolor|hsv|hsvcolor|xyz|xyzcolor");
+}
+
+Roles parse_axes(const HeaderFields& fields, const std::vector<Index>& sizes, const Steps& steps,
+                 StoredArray& array) {
   const std::string all_kinds = fields.word("kinds");
   const auto kinds = words_of(all_kinds);
   if (!kinds.empty() && kinds.size() != sizes.size()) fields.reject("kinds");
   if (!steps.empty() && steps.size() != sizes.size()) fields.reject("space directions");
-  const auto placed = std::ranges::count_if(steps, [](auto& step) { return !step.empty(); });
+  if (!std::ranges::all_of(kinds, is_kind)) fields.reject("kinds");
+  const Index placed = count_placed(steps);
 
   ImageInfo& info = array.info;
   Roles roles(sizes.size());
@@ -157,20 +208,37 @@ void complete_directions(Directions& axes) {
   axes[2] = normal.directions.value_or(unturned)[2];
 }
 
-void apply_space(const HeaderFields& fields, Geometry& geometry) {
-  std::string space = fields.word("space");
-  std::erase_if(space, [](char letter) { return letter == '-' || letter == ' ' || letter == '_'; });
-  if (space.ends_with("time")) space.resize(space.size() - 4);
-  if (is_one_of(space, "lps|lpst|leftposteriorsuperior")) geometry.world = World::lps;
-  if (is_one_of(space, "ras|rast|rightanteriorsuperior")) geometry.world = World::ras;
-  if (!is_one_of(space, "las|last|leftanteriorsuperior")) return;
+// Geometry has one unit, so the world's axes must share theirs.
+void check_units(HeaderFields& fields) {
+  for (const std::string_view name : {"units", "space units"}) {
+    if (fields.has(name) && !fields.text(name).starts_with('"')) {
+      fields.pass_over(fmt::format("{}: {}", name, fields.text(name)));
+    }
+  }
+  const auto unit = [&](std::size_t axis) {
+    return standard_unit(quoted_entry(fields.text("space units"), axis));
+  };
+  for (const std::size_t axis : {1, 2}) {
+    if (unit(axis) != unit(0) && Geometry{.unit = unit(axis)}.in_unit(unit(0))) {
+      throw Error("its \"space units\" differ from axis to axis; give all in one unit");
+    }
+  }
+}
+
+// ITK takes any place that is not RAS or LAS for LPS. Our own files name the world if they know it.
+void apply_space(NrrdSpace::Name space, bool is_own, Geometry& geometry) {
+  const bool is_placed = geometry.origin || geometry.directions;
+  if (space == NrrdSpace::lps || (is_placed && !is_own)) geometry.world = World::lps;
+  if (space == NrrdSpace::ras) geometry.world = World::ras;
+  if (space != NrrdSpace::las) return;
   geometry.world = World::lps;
   geometry.directions = geometry.directions.value_or(unturned);
   for (Vector3& axis : *geometry.directions) axis[1] = 0 - axis[1];
   if (geometry.origin) (*geometry.origin)[1] = 0 - (*geometry.origin)[1];
 }
 
-Geometry parse_geometry(const HeaderFields& fields, const Steps& steps, const Roles& roles) {
+Geometry parse_geometry(const HeaderFields& fields, const Steps& steps, const Roles& roles,
+                        const NrrdSpace& space) {
   Geometry geometry;
   const auto spacings = fields.numbers<double>("spacings", roles.size());
   const auto mins = fields.numbers<double>("axis mins", roles.size());
@@ -211,9 +279,8 @@ Geometry parse_geometry(const HeaderFields& fields, const Steps& steps, const Ro
     complete_directions(*geometry.directions);
   }
   if (fields.has("space origin") && fields.word("space origin") != "none") {
-    geometry.origin = to_vector(fields.numbers<double>("space origin"));
+    geometry.origin = to_vector(fields.numbers<double>("space origin", space.dimension));
   }
-  apply_space(fields, geometry);
   return geometry;
 }
 
@@ -231,11 +298,27 @@ void parse_storage(const HeaderFields& fields, StoredArray& array) {
   }
   if (!endian.empty() && !is_one_of(endian, "big|little")) fields.reject("endian");
   array.big_endian = endian == "big";
+  if (endian.empty() && size_of(array.info.type) > 1 && array.encoding != Encoding::text) {
+    array.warnings.emplace_back(
+        "there is no \"endian\" line, so little is assumed; add \"endian: little\" or \"endian: "
+        "big\"");
+  }
   array.line_skip = fields.integer("line skip", 0);
   if (array.line_skip < 0) fields.reject("line skip");
   const Index skip = fields.integer("byte skip", 0);
   if (skip < -1 || skip > max_values) fields.reject("byte skip");
   (array.encoding == Encoding::deflate && skip > 0 ? array.inflated_skip : array.byte_skip) = skip;
+}
+
+// No writer keeps the measurement frame, and without one ITK takes components for LPS.
+bool needs_measurement_frame(const HeaderFields& fields, NrrdSpace::Name space) {
+  const Steps frame = parse_vectors(fields, "measurement frame");
+  if (frame.empty()) return false;
+  if (space == NrrdSpace::ras || space == NrrdSpace::las) return true;
+  for (std::size_t axis = 0; axis < std::min<std::size_t>(frame.size(), 3); ++axis) {
+    if (to_vector(frame[axis]) != unturned.at(axis)) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -245,13 +328,22 @@ StoredArray read_nrrd_header(InputFile& file) {
   StoredArray array;
   read_lines(file, fields, keys, array);
   array.info.type = parse_type(fields, keys);
-  const Steps steps = parse_space_directions(fields);
-  const Roles roles = parse_axes(fields, steps, array);
-  array.info.geometry = parse_geometry(fields, steps, roles);
+  const std::vector<Index> sizes = fields.sizes("sizes", "dimension");
+  const Steps steps = parse_vectors(fields, "space directions");
+  const NrrdSpace space = parse_space(fields, steps);
+  const Roles roles = parse_axes(fields, sizes, steps, array);
+  check_units(fields);
+  array.info.geometry = parse_geometry(fields, steps, roles, space);
+  apply_space(space.name, has_own_keys(keys), array.info.geometry);
   apply_own_keys(keys, array.info);
+  array.most_data_files = array.data_files.most_for(sizes);
+  array.warnings = fields.warnings();
   parse_storage(fields, array);
   if (keys.has("DWMRI_b-value") || keys.has("Segment0_ID") || keys.has("Segment0_Name")) {
     array.info.metadata[metadata_key::left_behind] = "diffusion or segment keys of the NRRD header";
+  } else if (array.info.channels > 1 && needs_measurement_frame(fields, space.name)) {
+    array.info.metadata[metadata_key::left_behind] =
+        "axes of its vectors (the measurement frame), which differ from LPS,";
   }
   return array;
 }

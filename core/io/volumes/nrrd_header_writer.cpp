@@ -58,7 +58,7 @@ std::string format_space(World world, int dimensions) {
 
 std::string format_nrrd_header(const ImageInfo& info, const NrrdStorage& storage) {
   const Geometry& geometry = info.geometry;
-  const Implied implied{
+  Implied implied{
       // NRRD allows either a place in a space, or bare spacings.
       .steps = geometry.origin || geometry.directions || geometry.world != World::unknown,
       .world = storage.dimensions > 2 ? geometry.world : World::unknown,
@@ -95,6 +95,8 @@ std::string format_nrrd_header(const ImageInfo& info, const NrrdStorage& storage
     }
     if (has_units) text += format_field("units", axes, &AxisEntries::unit);
   }
+  // ITK saves four dimensions without the space's name, but with our keys. So a key repeats it.
+  if (storage.dimensions == 4 && implied.world == World::lps) implied.world = World::unknown;
   text += format_own_keys(info, implied, ":=");
   if (storage.data_file.empty()) return text + "\n";
   return text + fmt::format("data file: {}\n", data_file_entry(storage.data_file));

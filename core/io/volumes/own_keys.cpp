@@ -69,6 +69,8 @@ std::string format_own_keys(const ImageInfo& info, const Implied& implied, std::
   return text;
 }
 
+bool has_own_keys(const HeaderFields& keys) { return keys.has(version_key); }
+
 void apply_own_keys(const HeaderFields& keys, ImageInfo& info) {
   if (const Index found = keys.integer(version_key, version); found > version) {
     throw Error(fmt::format("the header has {} {}, but this program reads up to {}; update gpuimg",

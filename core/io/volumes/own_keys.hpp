@@ -16,6 +16,7 @@ struct Implied {
 
 // `sign` stands between a key and its value.
 std::string format_own_keys(const ImageInfo& info, const Implied& implied, std::string_view sign);
+bool has_own_keys(const HeaderFields& keys);
 // Corrects `info`, which holds what the standard fields say.
 void apply_own_keys(const HeaderFields& keys, ImageInfo& info);
 

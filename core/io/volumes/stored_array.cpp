@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "core/io/memory_source.hpp"
 
@@ -10,13 +12,17 @@ namespace gpuimg {
 namespace fs = std::filesystem;
 namespace {
 
-// Nothing unless `value` is like "slice%03d.raw 1 40 1", where one more number may follow.
-std::optional<std::vector<std::string>> expand_pattern(std::string_view value) {
+// Nothing unless `value` is like "slice%03d.raw 1 40 1", where the axes in each file may follow.
+std::optional<DataFiles> expand_pattern(std::string_view value, std::optional<Index> slices) {
   auto words = words_of(value);
   std::vector<Index> range;
   for (; words.size() > 1 && range.size() < 4 && parse_number<int>(words.back());
        words.pop_back()) {
     range.insert(range.begin(), parse_number<int>(words.back()).value_or(0));
+  }
+  if (slices && range.size() < 2) {
+    const Index first = range.empty() ? 1 : range[0];
+    range = {first, first + *slices - 1, 1};
   }
   if (range.size() < 3) return std::nullopt;
   const std::string_view pattern(value.data(), words.back().data() + words.back().size());
@@ -33,15 +39,16 @@ std::optional<std::vector<std::string>> expand_pattern(std::string_view value) {
     throw Error(
         fmt::format("\"{}\" names no data files, or too many; mend the header", excerpt(value)));
   }
-  std::vector<std::string> names;
+  DataFiles files{.pattern = std::string(value),
+                  .axes_in_each = range.size() > 3 ? static_cast<int>(range[3]) : 0};
   for (Index i = 0; i < count; ++i) {
     const Index number = range[0] + i * range[2];
-    names.push_back(fmt::format(
+    files.names.push_back(fmt::format(
         "{}{}{}", pattern.substr(0, percent),
         zeros ? fmt::format("{:0{}}", number, width) : fmt::format("{:{}}", number, width),
         pattern.substr(letter + 1)));
   }
-  return names;
+  return files;
 }
 
 void append_value(std::string_view word, PixelType type, std::string& values) {
@@ -55,19 +62,29 @@ void append_value(std::string_view word, PixelType type, std::string& values) {
 }
 
 // Numbers written as text, in the machine's byte order.
-std::string parse_values(InputFile& file, Index offset, PixelType type, Index bytes) {
+std::string parse_values(InputFile& file, Index offset, PixelType type, Index bytes,
+                         const Warn& warn) {
   if (file.size() > max_header_bytes) {
     throw Error("values stored as text are over the limit of 64 MiB; export them as raw data");
   }
   const std::string text = file.read_text(offset, file.size() - offset);
   constexpr std::string_view separators = " \t\r\n\v\f,";
   std::string values;
-  for (std::size_t end = 0; std::ssize(values) < bytes;) {
+  std::size_t end = 0;
+  while (std::ssize(values) < bytes) {
     const auto begin = text.find_first_not_of(separators, end);
     if (begin == text.npos) throw damaged_file("the file is truncated: it has too few values");
     end = text.find_first_of(separators, begin);
     append_value(std::string_view(text).substr(begin, end - begin), type, values);
   }
+  const auto spare = text.find_first_not_of(separators, end);
+  if (spare == text.npos) return values;
+  if (text.find(',') != text.npos) {
+    throw Error(
+        "it has more values than its header counts; a comma parts two values, so write 1.25 and "
+        "not 1,25");
+  }
+  warn_of_spare_bytes(static_cast<Index>(text.size() - spare), warn);
   return values;
 }
 
@@ -116,47 +133,43 @@ Part open_part(const std::shared_ptr<InputFile>& file, const StoredArray& array,
     offset += array.byte_skip;
   } else if (array.encoding == Encoding::raw) {
     offset = std::max(offset, file->size() - bytes);
-  } else {
-    throw Error("only raw data can be found from the file's end; give the bytes to skip");
+  } else if (array.encoding == Encoding::text) {
+    throw Error("text cannot be found from the file's end; give the bytes to skip");
   }
-  if (array.data_files.empty() && !skips) {
+  if (array.data_files.names.empty() && !skips) {
     offset += stray_line_ends(*file, offset, array.encoding, bytes);
   }
   if (array.encoding == Encoding::text) {
-    return {std::make_shared<MemorySource>(parse_values(*file, offset, array.info.type, bytes))};
+    return {
+        std::make_shared<MemorySource>(parse_values(*file, offset, array.info.type, bytes, warn))};
   }
   if (array.encoding == Encoding::deflate) {
-    return {make_inflating_source(file, offset, array.inflated_skip + bytes), array.inflated_skip};
+    const Index skip = array.byte_skip < 0 ? std::max<Index>(inflated_size(file, offset) - bytes, 0)
+                                           : array.inflated_skip;
+    return {make_inflating_source(file, offset, skip + bytes, warn), skip};
   }
-  file->require(offset, bytes);
-  if (const Index spare = file->size() - offset - bytes; spare > 0 && !skips && warn) {
-    warn(fmt::format("{} bytes after the data are ignored; check the header's sizes and type",
-                     spare));
-  }
+  require_data(*file, offset, bytes, warn);
   return {file, offset};
 }
 
 Part open_data_file(const fs::path& path, const StoredArray& array, Index bytes, const Warn& warn) {
+  const std::string prefix = fmt::format("its data file {}: ", path.filename().string());
   try {
-    return open_part(std::make_shared<InputFile>(path), array, bytes, warn);
+    return open_part(std::make_shared<InputFile>(path), array, bytes,
+                     [prefix, warn](const std::string& text) { warn(prefix + text); });
   } catch (const Error& error) {
-    throw Error(fmt::format("its data file {}: {}", path.filename().string(), error.what()));
+    throw Error(prefix + error.what());
   }
 }
 
 // Files of equal content size as one array. Only one is open at a time: there may be thousands.
 class JoinedFiles final : public ByteSource {
  public:
-  JoinedFiles(std::vector<fs::path> paths, StoredArray array, Index bytes)
+  JoinedFiles(std::vector<fs::path> paths, StoredArray array, Index bytes, Warn warn)
       : paths_(std::move(paths)),
         array_(std::move(array)),
-        part_bytes_(bytes / std::ssize(paths_)) {
-    const Index rows =
-        bytes / size_of(array_.info.type) / size_along(array_.info, array_.axes.at(0));
-    if (rows % std::ssize(paths_) != 0) {
-      throw Error(fmt::format("{} data files do not fit the image's sizes; mend the header",
-                              paths_.size()));
-    }
+        part_bytes_(bytes / std::ssize(paths_)),
+        warn_(std::move(warn)) {
     for (Index index = 0; index < std::ssize(paths_); ++index) select(index);
   }
 
@@ -172,44 +185,80 @@ class JoinedFiles final : public ByteSource {
 
  private:
   void select(Index index) {
-    if (index != selected_) part_ = open_data_file(paths_.at(index), array_, part_bytes_, {});
+    if (index == selected_) return;
+    // Files that are too long are mostly all so, and one warning speaks for them.
+    part_ = open_data_file(paths_.at(index), array_, part_bytes_, [this](const std::string& text) {
+      if (!std::exchange(has_warned_, true)) warn_(text);
+    });
     selected_ = index;
   }
 
   std::vector<fs::path> paths_;
   StoredArray array_;
   Index part_bytes_;
+  Warn warn_;
+  bool has_warned_ = false;
   Index selected_ = -1;
   Part part_;
 };
 
 }  // namespace
 
-std::vector<std::string> data_file_names(std::string_view value, HeaderLines& lines) {
+Index DataFiles::most_for(std::span<const Index> sizes) const {
+  const Index all_but_last = std::ssize(sizes) - 1;
+  const Index inside =
+      axes_in_each > 0 ? std::min<Index>(axes_in_each, all_but_last) : all_but_last;
+  return std::accumulate(sizes.begin() + inside, sizes.end(), Index{1}, std::multiplies());
+}
+
+DataFiles parse_data_files(std::string_view value, HeaderLines& lines,
+                           std::optional<Index> slices) {
   const auto words = words_of(value);
   const bool is_list = !words.empty() && words[0] == "LIST" &&
                        (words.size() == 1 || (words.size() == 2 && words[1].size() <= 2));
   if (!is_list && !words.empty()) {
-    return expand_pattern(value).value_or(std::vector{std::string(value)});
+    return expand_pattern(value, slices).value_or(DataFiles{.names = {std::string(value)}});
   }
-  std::vector<std::string> names = is_list ? lines.rest() : std::vector<std::string>{};
-  if (names.empty()) throw Error("the header names no data file; add its name");
-  return names;
+  DataFiles files;
+  if (is_list) files.names = lines.rest();
+  if (files.names.empty()) throw Error("the header names no data file; add its name");
+  // "LIST 2" in NRRD, and "LIST 2D" in MetaImage.
+  if (words.size() == 2) files.axes_in_each = parse_number<int>(words[1].substr(0, 1)).value_or(0);
+  return files;
 }
 
 std::vector<fs::path> data_files_of(const fs::path& header, const StoredArray& array) {
+  const DataFiles& files = array.data_files;
+  const fs::path folder = header.parent_path();
+  // A downloaded my%20data.raw only looks like a pattern.
+  if (std::error_code ignored;
+      !files.pattern.empty() && fs::exists(folder / files.pattern, ignored)) {
+    return {folder / files.pattern};
+  }
   std::vector<fs::path> paths;
-  paths.reserve(array.data_files.size());
-  for (const std::string& name : array.data_files) paths.push_back(header.parent_path() / name);
+  paths.reserve(files.names.size());
+  for (const std::string& name : files.names) paths.push_back(folder / name);
   return paths;
 }
 
 std::unique_ptr<Reader> open_stored_array(const ReadRequest& request, const StoredArray& array) {
   const Index bytes = stored_bytes(array.info);
-  const auto paths = data_files_of(request.path, array);
-  const Part part = paths.empty()       ? open_part(request.file, array, bytes, request.warn)
-                    : paths.size() == 1 ? open_data_file(paths[0], array, bytes, request.warn)
-                                        : Part{std::make_shared<JoinedFiles>(paths, array, bytes)};
+  std::ranges::for_each(array.warnings, request.warn);
+  auto paths = data_files_of(request.path, array);
+  if (std::ssize(paths) > array.most_data_files) {
+    request.warn(fmt::format(
+        "the header names {} data files, but its sizes take only the first {}; check the sizes",
+        paths.size(), array.most_data_files));
+    paths.resize(array.most_data_files);
+  } else if (!paths.empty() && array.most_data_files % std::ssize(paths) != 0) {
+    throw Error(
+        fmt::format("the header names {} data files, but its sizes take {}; mend the header",
+                    paths.size(), array.most_data_files));
+  }
+  const Part part = paths.empty() ? open_part(request.file, array, bytes, request.warn)
+                    : paths.size() == 1
+                        ? open_data_file(paths[0], array, bytes, request.warn)
+                        : Part{std::make_shared<JoinedFiles>(paths, array, bytes, request.warn)};
   RawLayout layout = RawLayout::dense(array.info, array.axes);
   layout.offset = part.offset;
   layout.big_endian = array.big_endian && array.encoding != Encoding::text;

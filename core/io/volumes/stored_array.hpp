@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 
 #include "core/io/deflate.hpp"
 #include "core/io/format.hpp"
@@ -12,22 +13,35 @@ namespace gpuimg {
 
 enum class Encoding { raw, deflate, text };
 
+// The files that hold equal parts of an array.
+struct DataFiles {
+  std::vector<std::string> names;  // None if the data are attached.
+  std::string pattern;             // What the names were made from. A file of that very name wins.
+  int axes_in_each = 0;            // 0 where the header does not say.
+
+  // How many files an array with these sizes takes at most. The sizes must be within the limits.
+  Index most_for(std::span<const Index> sizes) const;
+};
+
 struct StoredArray {
   ImageInfo info;
   std::vector<Axis> axes;  // The fastest first.
   bool big_endian = false;
   Encoding encoding = Encoding::raw;
-  std::vector<std::string> data_files;  // Equal parts of the array. None if it is attached.
+  DataFiles data_files;
+  Index most_data_files = 1;
   Index header_bytes = 0;
   // Skipped in this order, in each file.
   Index line_skip = 0;
-  Index byte_skip = 0;  // -1 says that the data end the file.
+  Index byte_skip = 0;  // -1 says that the data end the file, or its compressed stream.
   Index inflated_skip = 0;
+  std::vector<std::string> warnings;  // About the header, for whoever opens the array.
 };
 
-// The names that `value` stands for: itself, "LIST" and the rest of `lines`, or a printf pattern
-// with first, last and step.
-std::vector<std::string> data_file_names(std::string_view value, HeaderLines& lines);
+// The files that `value` stands for: itself, "LIST" and the rest of `lines`, or a printf pattern
+// with first, last and step. Given the number of `slices`, a pattern needs no range.
+DataFiles parse_data_files(std::string_view value, HeaderLines& lines,
+                           std::optional<Index> slices = std::nullopt);
 std::vector<std::filesystem::path> data_files_of(const std::filesystem::path& header,
                                                  const StoredArray& array);
 std::unique_ptr<Reader> open_stored_array(const ReadRequest& request, const StoredArray& array);

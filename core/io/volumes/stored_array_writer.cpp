@@ -42,12 +42,15 @@ class SinkWithHeader final : public ByteSink {
 
 fs::path data_file_for(const fs::path& header, std::string_view extension) {
   // ITK takes a name with % for a pattern, and no header can hold a line end.
-  const std::string stem = replace_all(replace_all(stem_of(header), "%", "_pct_"), "\n", "_");
+  std::string stem = replace_all(stem_of(header), "%", "_pct_");
+  std::ranges::replace_if(
+      stem, [](char letter) { return letter == '\n' || letter == '\r'; }, '_');
   return header.parent_path() / (stem + std::string(extension));
 }
 
 std::string data_file_entry(const fs::path& data_file) {
-  const std::string name = replace_all(data_file.filename().string(), "\n", " ");
+  const std::string name =
+      replace_all(replace_all(data_file.filename().string(), "\n", " "), "\r", " ");
   // Without "./", readers would trim the first letter, or take LIST for the start of a list.
   const bool ambiguous = name.starts_with("LIST") || name.find_first_of(" \t=:") == 0;
   return ambiguous ? "./" + name : name;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/io/volumes/nrrd_header.hpp"
@@ -102,6 +103,7 @@ std::unique_ptr<Reader> open_vol(const ReadRequest& request) {
   const std::optional<StoredArray> found = find_header(request);
   if (!found && !options.shape) throw shape_unknown(request);
   const StoredArray header = found.value_or(StoredArray{.info = {.type = PixelType::f32}});
+  std::ranges::for_each(header.warnings, request.warn);
 
   ImageInfo info = header.info;
   info.extent = options.shape.value_or(info.extent);

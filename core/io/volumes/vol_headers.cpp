@@ -23,13 +23,12 @@ StoredArray read_pyhst_info(InputFile& file) {
   for (const std::string& line : HeaderLines(file).rest()) {
     fields.add_assignment(std::string_view(line).substr(0, line.find_first_of("!#")));
   }
-  StoredArray array{.info = {.type = PixelType::f32}};
+  StoredArray array{.info = {.type = PixelType::f32}, .warnings = fields.warnings()};
   array.info.extent = {fields.integer("NUM_X"), fields.integer("NUM_Y"), fields.integer("NUM_Z")};
   const std::string order = fields.word("BYTEORDER");
   array.big_endian = order == "highbytefirst";
   if (!order.empty() && !array.big_endian && order != "lowbytefirst") fields.reject("BYTEORDER");
-  const auto size = fields.numbers<double>("voxelSize");
-  if (size.size() > 1) fields.reject("voxelSize");
+  const auto size = fields.numbers<double>("voxelSize", 1);
   Geometry& geometry = array.info.geometry;
   for (int axis = 0; axis < 3 && !size.empty(); ++axis) set_step(geometry, axis, size[0]);
   if (geometry.has_spacing()) geometry.unit = "um";
@@ -60,9 +59,9 @@ StoredArray read_vgi(InputFile& file) {
   const auto kind_name = fields.first_of({"[file1] datatype", "[representation] datatype"});
   const auto bits_name =
       fields.first_of({"[file1] bitsperelement", "[representation] bitsperelement"});
-  const auto size = fields.numbers<Index>(size_name);
-  if (size.size() != 3) fields.reject(size_name);
-  StoredArray array{.info = {.extent = {size[0], size[1], size[2]}}};
+  const auto size = fields.numbers<Index>(size_name, 3);
+  if (size.empty()) fields.reject(size_name);
+  StoredArray array{.info = {.extent = {size[0], size[1], size[2]}}, .warnings = fields.warnings()};
 
   const std::string kind = fields.word(kind_name);
   const char letter = kind == "float" ? 'f' : kind == "unsigned integer" ? 'u' : 'i';
