@@ -38,7 +38,7 @@ def test_every_sample_is_read_as_expected(gpuimg, real_data):
         gpuimg(shlex.join(["convert", str(path), *options, "--channel", "0", "-o", "a.npy"]))
         values = np.load("a.npy").reshape(-1, *found["shape"][::-1])
         probe = values[0, int(row["probe_z"]), int(row["probe_y"]), int(row["probe_x"])]
-        assert float(probe) == pytest.approx(float(row["probe_value"]) + shift, **near), path
+        assert float(probe) == pytest.approx(float(row["probe_value"]), **near), path
 
 
 def test_a_folder_takes_each_data_set_once(gpuimg):
