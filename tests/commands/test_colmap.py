@@ -31,7 +31,7 @@ def test_colmap_imports_rich_and_empty_files():
     Path("photos/more").mkdir(parents=True)
     Image.fromarray(scene(120, 160)).save("photos/a.png")
     Image.fromarray(np.zeros((120, 160), np.uint8)).save("photos/more/flat.png")
-    run(RECIPE.partition("colmap exhaustive_matcher")[0])
+    run(RECIPE.partition("use_gpu=")[0])
     written = np.loadtxt("features/a.png.txt", skiprows=1)
     with closing(sqlite3.connect("scene.db")) as database:
         rich, flat = database.execute("SELECT rows, data FROM descriptors ORDER BY image_id")
@@ -46,3 +46,12 @@ def test_the_recipe_registers_every_photo(real_data):
     # OpenCV's features give about 4,000 points and 0.361 pixels. COLMAP varies from run to run.
     assert int(figures["Points"]) >= 4000
     assert float(figures["Mean reprojection error"]) <= 0.37
+
+
+@pytest.mark.parametrize("option", ["--SiftMatching.use_gpu", "--FeatureMatching.use_gpu"])
+def test_the_recipe_takes_the_option_that_this_colmap_has(option):
+    """COLMAP 3.13 renamed it. A shell function stands in for each version."""
+    help_text = f"  --SiftMatching.max_ratio arg (=0.8)\n  {option} arg (=1)"
+    stand_in = f'colmap() {{ if [ "$2" = -h ]; then echo "{help_text}" >&2; else echo "$@"; fi; }}'
+    matching = RECIPE[RECIPE.index("use_gpu=") : RECIPE.index("mkdir")]
+    assert run(f"{stand_in}\n{matching}").split()[-2:] == [option, "0"]
