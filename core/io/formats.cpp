@@ -9,6 +9,7 @@
 #include "core/io/volumes/mrc.hpp"
 #include "core/io/volumes/nrrd.hpp"
 #include "core/io/volumes/vol.hpp"
+#include "core/text.hpp"
 
 namespace gpuimg {
 namespace {
@@ -77,7 +78,36 @@ std::vector<Format> make_table() {
   // clang-format on
 }
 
+// Scanners often give these files no extension, or a number for one.
+bool has_dicom_signature(const std::filesystem::path& path) {
+  try {
+    return InputFile(path).read_text(128, 4) == "DICM";
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace
+
+std::optional<UnreadFormat> unread_format(const std::filesystem::path& path) {
+  constexpr std::string_view bio_formats =
+      "convert it to .ome.tif with bfconvert, or with bioformats2raw and raw2ometiff";
+  static constexpr UnreadFormat formats[]{
+      {"DICOM", ".dcm .dicom .ima", "convert the folder to NIfTI with dcm2niix"},
+      {"Zeiss CZI", ".czi", bio_formats},
+      {"Zeiss LSM", ".lsm", bio_formats},
+      {"Nikon ND2", ".nd2", bio_formats},
+      {"Leica LIF", ".lif", bio_formats},
+      {"Olympus", ".oib .oif .oir .vsi", bio_formats},
+      {"Imaris", ".ims", bio_formats},
+      {"camera raw", ".arw .cr2 .cr3 .dng .nef .nrw .orf .pef .raf .rw2 .srw",
+       "develop it to TIFF with darktable-cli or LibRaw's dcraw_emu -T"}};
+  const std::string extension = to_lower(path.extension().string());
+  for (const UnreadFormat& format : formats) {
+    if (std::ranges::count(split(format.extensions, " "), extension) > 0) return format;
+  }
+  return has_dicom_signature(path) ? std::optional(formats[0]) : std::nullopt;
+}
 
 const std::vector<Format>& all_formats() {
   static const std::vector<Format> table = make_table();

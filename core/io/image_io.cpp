@@ -81,6 +81,8 @@ std::unique_ptr<Reader> open_reader(const fs::path& path, const ReadOptions& opt
   if (options.raw.shape && (!format || (extension == ".img" && partners_of(path).empty())))
     format = match_extension(".raw").format;
   if (!format) {
+    if (const auto unread = unread_format(path))
+      throw Error(fmt::format("{} files are not read; {}", unread->name, unread->remedy));
     throw Error(unknown_extension(path) +
                 "; see `gpuimg info` for the formats, or give --shape if it is raw data");
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -27,6 +28,9 @@ struct ReadOptions {
   RawOptions raw;
   std::optional<Index> series;  // Which image of a file that has several.
   bool stack = false;           // A folder of numbered slices is one volume.
+  // The channels that the caller will use, if not all. A file may lack the others, which are then
+  // 0.
+  std::function<Range(const ImageInfo&)> wanted_channels;
 };
 
 struct WriteOptions {
@@ -95,6 +99,13 @@ std::vector<std::filesystem::path> files_written_for(const std::filesystem::path
 // The other files that belong to the data set `path` and exist, such as its header. A folder's
 // work list passes over them, and no output may replace them. Never throws.
 std::vector<std::filesystem::path> partners_of(const std::filesystem::path& path);
+
+// A well-known format that needs another program first.
+struct UnreadFormat {
+  std::string_view name, extensions, remedy;
+};
+// For a file whose extension is of no format that we read. Never throws.
+std::optional<UnreadFormat> unread_format(const std::filesystem::path& path);
 
 struct FormatSummary {
   std::string name;

@@ -20,6 +20,10 @@ inline constexpr const char* iptc = "iptc";  // IIM records.
 inline constexpr const char* comment = "comment";
 // ImageJ's lines that turn stored numbers into values, such as Hounsfield units.
 inline constexpr const char* imagej_calibration = "imagej_calibration";
+// How Fiji shows the channels. The LUTs and ranges have a record of fixed size for each channel.
+inline constexpr const char* imagej_luts = "imagej_luts";      // 256 reds, then greens, then blues.
+inline constexpr const char* imagej_ranges = "imagej_ranges";  // Two doubles: black and white.
+inline constexpr const char* imagej_mode = "imagej_mode";      // Present where it counts channels.
 // Names something of the input's that matters, and that no writer can give back.
 inline constexpr const char* left_behind = "left_behind";
 

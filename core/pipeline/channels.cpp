@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/error.hpp"
+#include "core/io/metadata_keys.hpp"
 #include "core/text.hpp"
 
 namespace gpuimg {
@@ -46,14 +46,34 @@ Index grey_channel(const ImageInfo& image, Range picked) {
                           list_channels(image)));
 }
 
+void warn_of_mixed_channels(const ImageInfo& image, Range picked, const Warn& warn) {
+  if (grey_channel(image, picked) != luma || !image.metadata.contains(metadata_key::imagej_mode))
+    return;
+  warn(
+      fmt::format("its {} ImageJ channels are stored as colours, so their luma is used; give "
+                  "--channel one of {}",
+                  image.channels, list_channels(image)));
+}
+
 ImageInfo grey_image(const ImageInfo& image, Range picked) {
-  const Index channel = std::max<Index>(grey_channel(image, picked), 0);
-  return with_channels(image, {channel, channel + 1});
+  const Index channel = grey_channel(image, picked), first = std::max<Index>(channel, 0);
+  ImageInfo grey = with_channels(image, {first, first + 1});
+  if (channel == luma) {
+    grey.metadata.erase(metadata_key::imagej_luts);
+    grey.metadata.erase(metadata_key::imagej_ranges);
+  }
+  return grey;
 }
 
 ImageInfo with_channels(ImageInfo image, Range channels) {
   if (channels.size() == image.channels) return image;
   if (!image.channel_names.empty()) image.channel_names = {image.channel_names.at(channels.begin)};
+  for (const char* key : {metadata_key::imagej_luts, metadata_key::imagej_ranges}) {
+    const auto entry = image.metadata.find(key);
+    if (entry == image.metadata.end()) continue;
+    const std::size_t record = entry->second.size() / image.channels;
+    entry->second = entry->second.substr(channels.begin * record, record);
+  }
   image.channels = 1;
   image.colour = ColourModel::none;
   return image;

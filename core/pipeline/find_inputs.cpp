@@ -78,6 +78,18 @@ class FolderWalk {
   std::unordered_set<std::string> enclosing_;
 };
 
+std::string why_no_images(const std::vector<std::string>& others, FolderRules rules) {
+  constexpr std::size_t most_opened = 32;
+  for (std::size_t i = 0; i < std::min(others.size(), most_opened); ++i) {
+    if (const auto format = unread_format(others[i])) {
+      return fmt::format("the folder holds {} files, which are not read; {}", format->name,
+                         format->remedy);
+    }
+  }
+  return rules.recursive ? "the folder holds no images; `gpuimg info` lists the formats"
+                         : "the folder holds no images; add -r to look in its subfolders";
+}
+
 std::string key_of(const fs::path& path) { return path.lexically_normal(); }
 
 }  // namespace
@@ -101,9 +113,7 @@ FoundInputs find_inputs(const std::vector<std::string>& paths, FolderRules rules
     walk.add(path, "");
     others.insert(others.end(), walk.others.begin(), walk.others.end());
     if (found.files.size() + found.failures.size() == before) {
-      found.failures.push_back(
-          {path, rules.recursive ? "the folder holds no images; `gpuimg info` lists the formats"
-                                 : "the folder holds no images; add -r to look in its subfolders"});
+      found.failures.push_back({path, why_no_images(walk.others, rules)});
     }
   }
 

@@ -3,10 +3,15 @@
 #include <algorithm>
 
 #include "core/blame.hpp"
+#include "core/io/metadata_keys.hpp"
 #include "core/io/slices.hpp"
 #include "core/stopwatch.hpp"
 
 namespace gpuimg {
+
+JobOutput::JobOutput(ImageInfo image, bool keeps_scale) : image_(std::move(image)) {
+  if (!keeps_scale) image_.metadata.erase(metadata_key::imagej_ranges);
+}
 
 void JobOutput::write_to(const std::string& path, bool as_slices, const WriteOptions& options,
                          StagedFiles& files, const Warn& warn) {

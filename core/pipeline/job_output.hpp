@@ -9,7 +9,8 @@ namespace gpuimg {
 // One image that a job makes: for a file, for the preview, or for both.
 class JobOutput {
  public:
-  explicit JobOutput(ImageInfo image) : image_(std::move(image)) {}
+  // The input's display ranges are dropped, unless the values keep their scale.
+  explicit JobOutput(ImageInfo image, bool keeps_scale = false);
 
   // These throw FileError.
   void write_to(const std::string& path, bool as_slices, const WriteOptions& options,

@@ -57,6 +57,16 @@ def test_a_predictor_that_libtiff_would_ignore_is_refused(gpuimg):
     assert "predictor" in gpuimg("convert in.tif -o out.npy", status=1).stderr
 
 
+@pytest.mark.parametrize("predictor", [1, 2])
+def test_a_predictor_without_compression_is_refused(gpuimg, predictor):
+    # tifffile will not write this tag, so another one is renamed.
+    tifffile.imwrite("in.tif", NOISE.astype("u2"), extratags=[(318, "H", 1, predictor)])
+    old, new = (struct.pack("<HHI", tag, 3, 1) for tag in (318, 317))
+    Path("in.tif").write_bytes(Path("in.tif").read_bytes().replace(old, new, 1))
+    said = gpuimg("convert in.tif -o out.npy", status=predictor - 1).stderr
+    assert ("predictor but no compression" in said) == (predictor == 2)
+
+
 @pytest.mark.parametrize("compression", ["group3", "group4"])
 def test_damaged_fax_codes_are_refused(gpuimg, values, compression):
     mask = NOISE > 128
@@ -166,6 +176,13 @@ def test_exr_labels_are_never_scaled(gpuimg, values):
     assert "mixes integer and float" in gpuimg("convert in.exr -o bad.npy", status=1).stderr
 
 
+def test_a_false_attribute_length_in_an_exr_is_refused_at_once(gpuimg):
+    data = one_row_exr({"Y": np.ones(3, "f4")})
+    owner = b"owner\0string\0" + struct.pack("<i", 900_000_000)
+    Path("in.exr").write_bytes(data[:8] + owner + data[8:])
+    assert "ends beyond the file" in gpuimg("info in.exr", status=1).stderr
+
+
 def test_a_four_bit_png_with_a_transparent_grey_is_not_stretched(values):
     chunks = [b"IHDR" + struct.pack(">IIB4x", 2, 1, 4), b"tRNS\0\3"]
     chunks += [b"IDAT" + zlib.compress(b"\0\x3a"), b"IEND"]
@@ -188,3 +205,30 @@ def test_jpeg_2000_refuses_small_pictures_and_signed_values(gpuimg, values):
     assert "fewer than 32" in gpuimg("convert small.npy -o small.jp2", status=1).stderr
     Image.fromarray(NOISE).save("signed.jp2", signed=True)
     assert "signed values" in gpuimg("convert signed.jp2 -o bad.npy", status=1).stderr
+
+
+DICOM = bytes(128) + b"DICM" + bytes(124)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "format_name", "converter"),
+    [
+        ("a.dcm", b"old", "DICOM", "dcm2niix"),
+        ("IM0001", DICOM, "DICOM", "dcm2niix"),
+        ("1.2.840.7", DICOM, "DICOM", "dcm2niix"),
+        ("a.czi", b"ZISRAW", "CZI", "bioformats2raw"),
+        ("a.nd2", b"any", "ND2", "bioformats2raw"),
+        ("a.lif", b"any", "LIF", "bioformats2raw"),
+        ("a.ims", b"any", "Imaris", "bioformats2raw"),
+        ("a.NEF", b"MM", "camera raw", "dcraw_emu"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_format_that_needs_a_converter_is_named(gpuimg, name, content, format_name, converter):
+    Path("in").mkdir()
+    Path("in", name).write_bytes(content)
+    for source in [f"in/{name}", "in", "in --stack"]:
+        said = gpuimg(f"convert {source} -o out/", status=1).stderr
+        assert format_name in said
+        assert converter in said
+    gpuimg(f"info in/{name} --shape {len(content)},1 --raw-type u8")

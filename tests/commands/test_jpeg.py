@@ -1,7 +1,9 @@
 """JPEG against Pillow and OpenCV: values, metadata, damage and odd files."""
 
 import io
+import itertools
 import os
+import re
 import struct
 from pathlib import Path
 
@@ -201,6 +203,37 @@ def test_odd_file_opens(gpuimg, oddity):
     Path("a.jpg").write_bytes(ODD[oddity](jpeg()))
     assert "warning" not in gpuimg("convert a.jpg -o a.ppm").stderr
     assert np.array_equal(Image.open("a.ppm"), decoded(jpeg()))
+
+
+def before_restarts(data, padding):
+    """Puts `padding(n)` before restart marker n."""
+    header, start, scans = data.partition(b"\xff\xda")
+    numbers = itertools.count()
+    return header + start + re.sub(b"(?=\xff[\xd0-\xd7])", lambda _: padding(next(numbers)), scans)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("zeros", [[1], [2], [3], [4], [0, 3, 1, 2, 20]], ids=str)
+def test_zeros_before_restart_markers_are_padding(gpuimg, zeros, progressive):
+    clean = jpeg(np.tile(COLOUR, (8, 2, 1)), restart_marker_blocks=3, progressive=progressive)
+    Path("a.jpg").write_bytes(before_restarts(clean, lambda n: bytes(zeros[n % len(zeros)])))
+    assert "warning" not in gpuimg("convert a.jpg -o a.ppm").stderr
+    assert np.array_equal(Image.open("a.ppm"), decoded(clean))
+
+
+def test_padding_does_not_excuse_data_left_over(gpuimg):
+    clean = jpeg(restart_marker_blocks=1)
+    Path("a.jpg").write_bytes(before_restarts(clean, lambda n: b"\x55" * 12 * (n == 20) + bytes(2)))
+    assert "damaged" in gpuimg("convert a.jpg -o a.ppm", status=1).stderr
+
+
+def test_twelve_bits_are_not_called_damage(gpuimg):
+    codecs = pytest.importorskip("imagecodecs")
+    picture = COLOUR[..., 0].astype("u2") * 16
+    Path("a.jpg").write_bytes(codecs.jpeg8_encode(picture, bitspersample=12))
+    said = gpuimg("info a.jpg", status=1).stderr
+    assert "12-bit JPEG is not read" in said
+    assert "damaged" not in said
 
 
 def test_other_kinds_still_open(gpuimg):

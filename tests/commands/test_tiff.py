@@ -209,3 +209,134 @@ def test_bytes_do_not_depend_on_slabs_or_threads(gpuimg, through, flag):
         gpuimg(f"convert in.tif -o cut.tif {flag} --memory 1M --threads 1", env=environment)
         assert filecmp.cmp("cut.tif", "out.tif", shallow=False)
     assert (Path("out.tif").stat().st_size < image.nbytes) == bool(flag)
+
+
+def write_pair(folder, acquisition, image, stem="img", prefix="", master=False, root_uuid=True):
+    """An OME set with a file for each channel, acquired as img_C0.tif and img_C1.tif."""
+    Path(folder).mkdir(exist_ok=True)
+    uuids = [f"urn:uuid:{acquisition}{c}" for c in range(2)]
+    data = "".join(
+        f'<TiffData FirstC="{c}" IFD="0" PlaneCount="3">'
+        f'<UUID FileName="{prefix}img_C{c}.tif">{uuids[c]}</UUID></TiffData>'
+        for c in range(2)
+    )
+    full = (
+        '<Image ID="Image:0"><Pixels DimensionOrder="XYZCT" Type="uint16" SizeX="7" SizeY="5" '
+        f'SizeZ="3" SizeC="2" SizeT="1"><Channel Name="DAPI"/><Channel Name="GFP"/>{data}'
+        "</Pixels></Image>"
+    )
+    pointer = f'<BinaryOnly MetadataFile="{prefix}img_C0.tif" UUID="{uuids[0]}"/>'
+    for c, planes in enumerate(image):
+        xml = ome_xml(pointer if master and c else full, uuids[c] if root_uuid else "")
+        write_described(f"{folder}/{stem}_C{c}.tif", planes, xml)
+
+
+PAIR = noise((2, 3, 5, 7))
+
+
+@pytest.mark.parametrize("form", [{}, {"master": True}, {"root_uuid": False}], ids=str)
+def test_a_renamed_set_takes_no_files_of_its_successor(gpuimg, form):
+    write_pair("in", "a", PAIR + 1000, "old", **form)
+    write_pair("in", "b", PAIR, **form)
+    write_pair("in", "c", PAIR + 2000, "first", **form)
+    said = gpuimg("convert in -o out/", status=1).stderr
+    assert said.count("original name") == 4
+    assert [path.name for path in Path("out").glob("*.tif")] == ["img_C0.tif"]
+    assert_array_equal(tifffile.imread("out/img_C0.tif"), PAIR.swapaxes(0, 1))
+
+
+@pytest.mark.parametrize("master", [False, True])
+@pytest.mark.parametrize("prefix", ["/gone/day 1/", "D:\\scans\\"])
+def test_a_moved_set_goes_by_its_base_names(through, prefix, master):
+    write_pair("in", "a", PAIR, prefix=prefix, master=master)
+    assert_array_equal(through("in/img_C1.tif")[1], PAIR.swapaxes(0, 1))
+
+
+def test_a_copied_set_reads_the_copies(through):
+    prefix = f"{Path.cwd()}/first/"
+    write_pair("first", "a", PAIR + 1000, prefix=prefix)
+    write_pair("copy", "a", PAIR, prefix=prefix)
+    assert_array_equal(through("copy/img_C0.tif")[1], PAIR.swapaxes(0, 1))
+
+
+@pytest.mark.parametrize("bigtiff", [False, True])
+def test_a_cut_description_is_refused(gpuimg, bigtiff):
+    tifffile.imwrite("in.ome.tif", PAIR, metadata={"axes": "CZYX"}, bigtiff=bigtiff, **GREY)
+    os.truncate("in.ome.tif", os.path.getsize("in.ome.tif") - 10)
+    assert "truncated within its description" in gpuimg("info in.ome.tif", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "axes", "warning"),
+    [
+        ("a.ome.tif", "ZPYX", "further axis (phase)"),
+        ("a.tif", "ZPYX", "axis P"),
+        ("a.tif", "AZYX", "axis A"),
+        ("a.ome.tif", "ZTYX", ""),
+        ("a.tif", "QQYX", ""),
+    ],
+)
+def test_an_unknown_axis_gets_a_warning(gpuimg, name, axes, warning):
+    tifffile.imwrite(name, noise((3, 2, 5, 6)), metadata={"axes": axes}, **GREY)
+    said = gpuimg(f"info {name}").stderr
+    assert warning in said
+    assert bool(said) == bool(warning)
+
+
+@pytest.mark.parametrize("stored", [0, 1])
+def test_a_plane_count_of_zero_is_no_plane(gpuimg, stored):
+    data = '<TiffData IFD="0"/>' * stored + f'<TiffData FirstZ="{stored}" PlaneCount="0"/>'
+    pixels = f'<Pixels DimensionOrder="XYZCT" SizeX="7" SizeY="5" SizeZ="2">{data}</Pixels>'
+    write_described("in.tif", noise((2, 5, 7)), ome_xml(f"<Image>{pixels}</Image>"))
+    assert f"counts 2 planes, but only {stored} " in gpuimg("info in.tif", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("description", "named"),
+    [
+        ("ImageJ=1.53\nunit=um\nspacing=1,25\n", "spacing=1,25"),
+        ("ImageJ=1.53\nfinterval=2 min\n", "finterval=2 min"),
+        (ome_xml(ome_image(["in.tif"])).replace('SizeZ="3"', 'SizeZ="1,25"'), "SizeZ=1,25"),
+        ('{"shape": [1.5, 5, 7]}', "(1.5, 5, 7)"),
+    ],
+)
+def test_a_number_is_read_whole_or_named(gpuimg, description, named):
+    write_described("in.tif", noise((5, 7)), description)
+    done = gpuimg("info --json in.tif")
+    assert named in done.stderr
+    (found,) = json.loads(done.stdout)
+    assert (found["spacing"][2], found["frame_seconds"]) == (None, None)
+
+
+LUTS = list(np.random.default_rng(2).integers(0, 256, (3, 3, 256), np.uint8))
+RANGES = (1.0, 100.0, 2.5, 90.0, 3.0, 80.0)
+
+
+def write_composite(name, dtype="u2", **options):
+    fields = {"axes": "ZCYX", "mode": "composite", "LUTs": LUTS, "Ranges": RANGES}
+    tifffile.imwrite(name, noise((2, 3, 16, 16), dtype), imagej=True, metadata=fields, **options)
+
+
+def fiji_view(name):
+    with tifffile.TiffFile(name) as tiff:
+        return tiff.imagej_metadata | {"ColorMap": tiff.pages[0].colormap}
+
+
+@pytest.mark.parametrize("byteorder", "<>")
+def test_luts_are_kept(gpuimg, byteorder):
+    write_composite("in.tif", byteorder=byteorder)
+    assert "warning" not in gpuimg("convolve in.tif --kernel gaussian:1 -o all.tif").stderr
+    assert_array_equal(fiji_view("all.tif")["LUTs"], LUTS)
+    assert fiji_view("all.tif")["mode"] == "composite"
+    gpuimg("convert in.tif --channel 1 -o one.tif")
+    gpuimg("convert one.tif -o again.tif --type u8 --compress")
+    assert_array_equal(fiji_view("again.tif")["ColorMap"] >> 8, LUTS[1])
+    assert_array_equal(tifffile.imread("again.tif"), tifffile.imread("in.tif")[:, 1])
+    assert "LUTs" in gpuimg("convert in.tif -o out.ome.tif").stderr
+
+
+def test_the_lut_of_a_lone_picture_is_kept_and_its_overlay_is_missed(gpuimg):
+    table, fields = LUTS[0].astype("u2") << 8, {"Overlays": [b"Iout"]}
+    tifffile.imwrite("in.tif", noise((5, 7), "u1"), imagej=True, colormap=table, metadata=fields)
+    assert "overlays of ImageJ are not carried" in gpuimg("convert in.tif -o out.tif").stderr
+    assert_array_equal(fiji_view("out.tif")["ColorMap"] >> 8, LUTS[0])

@@ -12,6 +12,11 @@ Error damaged_jpeg(const char* reason) {
   return damaged_file(fmt::format("it is truncated, damaged or not JPEG ({})", reason));
 }
 
+Error unread_coding(const std::string& coding) {
+  return Error{fmt::format(
+      "{} JPEG is not read; convert it to TIFF or PNG, for example with ffmpeg", coding)};
+}
+
 CodedJpeg::Table table_of(const JHUFF_TBL& table) {
   return {{table.bits + 1, std::end(table.bits)}, {table.huffval, std::end(table.huffval)}};
 }
@@ -62,12 +67,12 @@ bool Decoder::read_header() {
       jpeg_read_header(&state_, TRUE);
     });
   } catch (const Error&) {
-    if (trap_.msg_code == JERR_BAD_PRECISION || trap_.msg_code == JERR_SOF_UNSUPPORTED)
-      return false;
-    throw;
+    if (trap_.msg_code == JERR_SOF_UNSUPPORTED) throw unread_coding("lossless or hierarchical");
+    if (trap_.msg_code != JERR_BAD_PRECISION || state_.data_precision != 12) throw;
   }
-  return state_.data_precision == 8 &&
-         (state_.out_color_space == JCS_GRAYSCALE || state_.out_color_space == JCS_RGB);
+  if (state_.data_precision != 8) throw unread_coding(fmt::format("{}-bit", state_.data_precision));
+  padding_counted_to_ = position();
+  return state_.out_color_space == JCS_GRAYSCALE || state_.out_color_space == JCS_RGB;
 }
 
 std::vector<Segment> Decoder::metadata_segments() const {
@@ -134,20 +139,37 @@ void Decoder::skip(Index count) {
   buffer_end_ += count - buffered;
 }
 
+// The zeros that stand before markers, from the last call to the marker that libjpeg is at.
+Index Decoder::count_padding() {
+  Index total = 0, zeros = 0;
+  bool after_ff = false;
+  while (padding_counted_to_ < position()) {
+    const Index count = std::min<Index>(position() - padding_counted_to_, std::ssize(buffer_));
+    for (const char byte : file_.read_text(padding_counted_to_, count)) {
+      if (after_ff) {
+        if (byte != '\0') total += zeros;  // FF 00 is no marker, but a coded FF.
+        zeros = 0;
+      } else if (byte != '\xFF') {
+        zeros = byte == '\0' ? zeros + 1 : 0;
+      }
+      after_ff = byte == '\xFF';
+    }
+    padding_counted_to_ += count;
+  }
+  return total + zeros;
+}
+
 bool Decoder::is_harmless_warning() {
   switch (trap_.msg_code) {
     case JWRN_JFIF_MAJOR:
     case JWRN_ADOBE_XFORM:
     case JWRN_NOT_SEQUENTIAL:  // Some cameras leave the scan's unused fields at zero.
       return true;
-    case JWRN_EXTRANEOUS_DATA: {
+    case JWRN_EXTRANEOUS_DATA:
       has_stray_bytes_ = true;
-      if (!started_) return true;
       // After coded data, zeros are a camera's padding. Anything else is data that went undecoded.
-      const Index count = std::clamp<Index>(trap_.msg_parm.i[0], 0, position());
-      return file_.read_text(position() - count, count).find_first_not_of('\0') ==
-             std::string::npos;
-    }
+      // libjpeg's count includes what it has dropped at restart markers since its last warning.
+      return !started_ || count_padding() >= trap_.msg_parm.i[0];
     default:
       return false;
   }

@@ -17,7 +17,7 @@ class Decoder {
   Decoder& operator=(const Decoder&) = delete;
   ~Decoder();
 
-  // False for a kind of JPEG other than 8-bit grey, YCbCr or RGB.
+  // False for colours other than grey, YCbCr or RGB. Throws for a coding that we do not read.
   bool read_header();
 
   // These describe the header, until the first read().
@@ -34,6 +34,7 @@ class Decoder {
   Index position() const { return buffer_end_ - static_cast<Index>(source_.bytes_in_buffer); }
   void fill_buffer();
   void skip(Index count);
+  Index count_padding();
   bool is_harmless_warning();
 
   InputFile& file_;
@@ -41,7 +42,7 @@ class Decoder {
   jpeg_source_mgr source_{};
   jpeg_decompress_struct state_{};
   bool started_ = false, has_stray_bytes_ = false;
-  Index buffer_end_ = 0;  // In the file.
+  Index buffer_end_ = 0, padding_counted_to_ = 0;  // In the file.
   std::array<JOCTET, 1 << 16> buffer_;
 };
 

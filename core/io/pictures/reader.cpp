@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/io/bit_depth.hpp"
 #include "core/io/header_text.hpp"
+#include "core/io/integer_bytes.hpp"
 #include "core/io/kept_rows.hpp"
 #include "core/io/pictures/module.hpp"
 #include "core/io/pictures/png_chunks.hpp"
@@ -46,6 +48,31 @@ void refuse_signed_jpeg2000(InputFile& file) {
   }
 }
 
+// OpenEXR allocates an attribute's stated length before it finds that the file is shorter.
+void require_whole_exr_headers(InputFile& file) {
+  constexpr Index most_before_value = 2 * 256 + 4;  // A name, a type and a length.
+  const std::string start = file.read_text(0, std::min<Index>(file.size(), 8));
+  if (start.size() < 8 || !start.starts_with("v/1\x01")) return;
+  const bool has_parts = (start[5] & 0x10) != 0;
+  // A zero byte ends a header, and a second one the headers of several parts.
+  bool header_ended = false;
+  for (Index offset = 8; offset < file.size();) {
+    const std::string text =
+        file.read_text(offset, std::min(file.size() - offset, most_before_value));
+    if (text.front() == '\0') {
+      if (!has_parts || std::exchange(header_ended, true)) return;
+      ++offset;
+      continue;
+    }
+    header_ended = false;
+    const std::size_t type_end = text.find('\0', text.find('\0') + 1);
+    if (type_end == text.npos || type_end + 5 > text.size()) break;
+    const auto length = from_bytes(text.substr(type_end + 1, 4), std::endian::little);
+    offset += static_cast<Index>(type_end + 5 + length);
+  }
+  throw damaged_file("it is truncated or damaged: an attribute of its header ends beyond the file");
+}
+
 template <class Value>
 void shift_right(std::byte* data, Index bytes, int bits) {
   auto* values = reinterpret_cast<Value*>(data);
@@ -59,6 +86,7 @@ class PictureReader final : public Reader {
     if (plugin_ == "png" && request.file->read_text(0, 1) == "\x89")
       require_whole_png(*request.file);
     if (plugin_ == "jp2") refuse_signed_jpeg2000(*request.file);
+    require_whole_exr_headers(*request.file);
     open();
     info_ = info_from_spec(input_->spec());
     // OpenImageIO would scale an EXR's labels to 0 to 1, to match its other channels.

@@ -1,5 +1,7 @@
 #include "core/io/tiff/directory.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -22,8 +24,7 @@ void append_number(std::string& out, Index value, Index bytes) {
 }
 
 Index read_number(const TiffHandle& tiff, Index offset, Index bytes) {
-  const auto order = TIFFIsBigEndian(tiff.get()) ? std::endian::big : std::endian::little;
-  return static_cast<Index>(from_bytes(tiff.file().read_text(offset, bytes), order));
+  return static_cast<Index>(from_bytes(tiff.file().read_text(offset, bytes), byte_order(tiff)));
 }
 
 struct Entry {
@@ -42,6 +43,22 @@ std::optional<Entry> find_entry(const TiffHandle& tiff, int tag) {
                  entry + 4 + widths.word};
   }
   return std::nullopt;
+}
+
+// Throws Error unless they lie in the file.
+Range place_of_values(const TiffHandle& tiff, int tag) {
+  const auto entry = find_entry(tiff, tag);
+  if (!entry) return {};
+  const Index word = widths_of(TIFFIsBigTIFF(tiff.get()) != 0).word, size = tiff.file().size();
+  if (entry->type > TIFF_IFD8) return {};
+  if (entry->count >= 0 && entry->count <= size) {
+    const Index bytes = entry->count * TIFFDataWidth(static_cast<TIFFDataType>(entry->type));
+    const Index start = bytes <= word ? entry->field : read_number(tiff, entry->field, word);
+    if (start >= 0 && start <= size - bytes) return {start, start + bytes};
+  }
+  throw damaged_file(fmt::format(
+      "the file is truncated within {}",
+      tag == TIFFTAG_IMAGEDESCRIPTION ? "its description" : fmt::format("TIFF tag {}", tag)));
 }
 
 }  // namespace
@@ -80,6 +97,15 @@ std::optional<Index> read_short(const TiffHandle& tiff, int tag) {
   return read_number(tiff, entry->field, 2);
 }
 
+std::string read_values(const TiffHandle& tiff, int tag) {
+  const Range place = place_of_values(tiff, tag);
+  return tiff.file().read_text(place.begin, place.size());
+}
+
+std::endian byte_order(const TiffHandle& tiff) {
+  return TIFFIsBigEndian(tiff.get()) ? std::endian::big : std::endian::little;
+}
+
 Index count_values(const TiffHandle& tiff, int tag) {
   return find_entry(tiff, tag).value_or(Entry{}).count;
 }
@@ -88,6 +114,13 @@ void require_whole_directory(const TiffHandle& tiff) {
   const Widths widths = widths_of(TIFFIsBigTIFF(tiff.get()) != 0);
   const auto offset = static_cast<Index>(tiff.directory());
   tiff.file().require(offset, widths.table(read_number(tiff, offset, widths.count)));
+}
+
+void require_whole_tags(const TiffHandle& tiff) {
+  for (const int tag : {TIFFTAG_IMAGEDESCRIPTION, TIFFTAG_XRESOLUTION, TIFFTAG_YRESOLUTION,
+                        TIFFTAG_COLORMAP, TIFFTAG_ICCPROFILE}) {
+    place_of_values(tiff, tag);
+  }
 }
 
 void Directory::set(int tag, TIFFDataType type, const std::vector<Index>& values) {

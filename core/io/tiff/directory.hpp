@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <map>
 #include <vector>
 
@@ -25,11 +26,17 @@ std::optional<Rational> read_rational(const TiffHandle& tiff, int tag);
 // Also of a tag that libtiff drops, since its codec has no use for it.
 std::optional<Index> read_short(const TiffHandle& tiff, int tag);
 
+// A tag's values as the file stores them; empty for a tag that is not there.
+std::string read_values(const TiffHandle& tiff, int tag);
+std::endian byte_order(const TiffHandle& tiff);
+
 // 0 for a tag that is not there.
 Index count_values(const TiffHandle& tiff, int tag);
 
 // libtiff takes a directory whose link to the next is cut off for the last one.
 void require_whole_directory(const TiffHandle& tiff);
+// It also passes over a tag whose values are cut off. This checks those that say what pixels mean.
+void require_whole_tags(const TiffHandle& tiff);
 
 // A little-endian directory to be written.
 class Directory {

@@ -81,6 +81,9 @@ toff_t TiffHandle::on_seek(void* self, toff_t offset, int whence) {
 
 void TiffHandle::check(bool succeeded) const {
   if (succeeded) return;
+  if (message_.find("JPEG data precision") != std::string::npos) {
+    throw Error("this libtiff lacks 12-bit JPEG; save the file with LZW or Deflate");
+  }
   throw damaged_file(fmt::format("the TIFF is damaged or truncated{}",
                                  message_.empty() ? "" : " (" + message_ + ")"));
 }

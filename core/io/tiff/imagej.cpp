@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <cmath>
 #include <utility>
 
 #include "core/io/header_text.hpp"
+#include "core/io/integer_bytes.hpp"
 #include "core/io/limits.hpp"
 #include "core/io/metadata_keys.hpp"
 #include "core/io/time_units.hpp"
@@ -15,6 +17,17 @@ namespace gpuimg {
 namespace {
 
 constexpr std::array<const char*, 3> origin_keys{"xorigin", "yorigin", "zorigin"};
+
+// ImageJ's private tags. The second holds blocks, whose sizes are in the first. The first block has
+// a signature, and then a kind and a count for each group of the blocks that follow.
+constexpr int block_sizes_tag = 50838, blocks_tag = 50839;
+constexpr Index lut_bytes = 768;
+
+// The four letters are stored as a number, so their order is the file's.
+std::uint64_t block_kind(std::string_view letters) { return from_big_endian(letters); }
+
+// ImageJ holds signed 16-bit values as unsigned ones, and gives display ranges in those.
+double display_offset(PixelType type) { return type == PixelType::i16 ? 32768 : 0; }
 
 // \uXXXX to UTF-8.
 std::string unescape(std::string_view text) {
@@ -48,7 +61,7 @@ std::string escape(std::string_view text) {
 
 class Fields {
  public:
-  explicit Fields(std::string_view description) {
+  Fields(std::string_view description, const Warn& warn) : warn_(warn) {
     for (const std::string_view line : split(description, "\n")) {
       const auto sign = line.find('=');
       if (sign != std::string_view::npos)
@@ -60,8 +73,7 @@ class Fields {
   std::string text(std::string_view key) const { return has(key) ? unescape(values_.at(key)) : ""; }
 
   std::optional<double> number(std::string_view key) const {
-    const auto value = parse_number<double>(text(key));
-    return value && std::isfinite(*value) ? value : std::nullopt;
+    return described_number(key, text(key), warn_);
   }
 
   Index count(std::string_view key, Index otherwise) const {
@@ -73,6 +85,7 @@ class Fields {
   }
 
  private:
+  const Warn& warn_;
   std::map<std::string_view, std::string_view> values_;
 };
 
@@ -148,6 +161,73 @@ Geometry read_geometry(const Fields& fields, const TiffHandle& tiff, const Warn&
   return geometry;
 }
 
+// The blocks of each kind, joined. Nothing where the two tags do not agree.
+std::map<std::uint64_t, std::string> read_blocks(const TiffHandle& tiff) {
+  const std::string sizes = read_values(tiff, block_sizes_tag), all = read_values(tiff, blocks_tag);
+  const auto word = [&](std::string_view bytes, std::size_t i) {
+    return from_bytes(bytes.substr(4 * i, 4), byte_order(tiff));
+  };
+  std::vector<std::string_view> blocks;
+  std::string_view rest = all;
+  for (std::size_t i = 0; i < sizes.size() / 4; ++i) {
+    if (word(sizes, i) > rest.size()) return {};
+    blocks.push_back(rest.substr(0, word(sizes, i)));
+    rest.remove_prefix(blocks.back().size());
+  }
+  if (blocks.empty() || word(blocks[0], 0) != block_kind("IJIJ")) return {};
+  std::map<std::uint64_t, std::string> joined;
+  std::size_t next = 1;
+  for (std::size_t i = 1; i + 1 < blocks[0].size() / 4; i += 2) {
+    const std::size_t end = next + word(blocks[0], i + 1);
+    if (end > blocks.size()) return {};
+    for (; next < end; ++next) joined[word(blocks[0], i)] += blocks[next];
+  }
+  return joined;
+}
+
+// Several channels have their LUTs and ranges in blocks, and a lone one in ColorMap, min and max.
+void read_display(const Fields& fields, const TiffHandle& tiff, ImageInfo& info) {
+  auto blocks = read_blocks(tiff);
+  if (blocks.contains(block_kind("roi ")) || blocks.contains(block_kind("over")))
+    info.metadata[metadata_key::left_behind] = "selections and overlays of ImageJ";
+  std::string luts;
+  std::vector<double> limits;
+  if (info.channels == 1) {
+    const std::string map = read_values(tiff, TIFFTAG_COLORMAP);
+    const std::size_t high_byte = byte_order(tiff) == std::endian::big ? 0 : 1;
+    for (std::size_t i = high_byte; i < map.size(); i += 2) luts += map[i];
+    const auto black = fields.number("min"), white = fields.number("max");
+    if (black && white) limits = {*black, *white};
+  } else if (fields.count("channels", 1) > 1) {
+    const std::string mode = fields.text("mode");
+    info.metadata[metadata_key::imagej_mode] =
+        mode == "composite" || mode == "color" ? mode : "grayscale";
+    luts = blocks[block_kind("luts")];
+    const std::string_view ranges = blocks[block_kind("rang")];
+    for (std::size_t at = 0; at + 8 <= ranges.size(); at += 8)
+      limits.push_back(std::bit_cast<double>(from_bytes(ranges.substr(at, 8), byte_order(tiff))));
+  }
+  if (std::ssize(luts) == lut_bytes * info.channels)
+    info.metadata[metadata_key::imagej_luts] = luts;
+  if (std::ssize(limits) != 2 * info.channels) return;
+  for (const double limit : limits) {
+    info.metadata[metadata_key::imagej_ranges] += to_bytes(
+        std::bit_cast<std::uint64_t>(limit - display_offset(info.type)), 8, std::endian::little);
+  }
+}
+
+// Black and white of each channel, as ImageJ wants them; or none.
+std::vector<double> display_limits(const ImageInfo& info) {
+  const std::string_view ranges = metadata_of(info, metadata_key::imagej_ranges);
+  std::vector<double> limits;
+  if (std::ssize(ranges) != 16 * info.channels) return limits;
+  for (std::size_t at = 0; at < ranges.size(); at += 8) {
+    limits.push_back(std::bit_cast<double>(from_bytes(ranges.substr(at, 8), std::endian::little)) +
+                     display_offset(info.type));
+  }
+  return limits;
+}
+
 bool is_calibrated(const Geometry& geometry) { return geometry.has_spacing() || geometry.origin; }
 
 }  // namespace
@@ -155,8 +235,9 @@ bool is_calibrated(const Geometry& geometry) { return geometry.has_spacing() || 
 void apply_imagej(const TiffHandle& tiff, TiffStack& stack, const Warn& warn) {
   const std::string_view description = page_description(tiff);
   if (!description.starts_with("ImageJ=") && !description.starts_with("SCIFIO=")) return;
-  const Fields fields(description);
+  const Fields fields(description, warn);
   read_axes(fields, tiff, stack, warn);
+  read_display(fields, tiff, stack.info);
   for (const char* key : {"cf", "c0", "c1", "c2", "c3", "c4", "vunit", "zeroclip"}) {
     if (!fields.has("cf") || !fields.has(key)) continue;
     stack.info.metadata[metadata_key::imagej_calibration] +=
@@ -197,7 +278,12 @@ std::string imagej_description(const ImageInfo& info) {
   if (info.extent.z > 1) add("slices", info.extent.z);
   if (info.frames > 1) add("frames", info.frames);
   if (channels > 1 || info.frames > 1) add("hyperstack", "true");
-  if (channels > 1) add("mode", "grayscale");
+  const std::string_view mode = metadata_of(info, metadata_key::imagej_mode);
+  if (channels > 1) add("mode", mode.empty() ? "grayscale" : mode);
+  if (const std::vector<double> limits = display_limits(info); limits.size() == 2) {
+    add("min", limits[0]);
+    add("max", limits[1]);
+  }
   text += imagej_calibration(info);
   if (is_calibrated(geometry)) {
     add("unit", geometry.unit.empty()   ? "pixel"
@@ -210,6 +296,41 @@ std::string imagej_description(const ImageInfo& info) {
     add(origin_keys[axis], 0 - (*geometry.origin)[axis] / geometry.spacing[axis].value_or(1));
   }
   return text;
+}
+
+bool has_imagej_luts(const ImageInfo& info) {
+  const std::string_view luts = metadata_of(info, metadata_key::imagej_luts);
+  for (std::size_t i = 0; i < luts.size(); ++i) {
+    if (luts[i] != static_cast<char>(i % 256)) return true;
+  }
+  return false;
+}
+
+void set_imagej_display(Directory& first_page, const ImageInfo& info) {
+  std::string_view luts = metadata_of(info, metadata_key::imagej_luts);
+  if (std::ssize(luts) != lut_bytes * info.channels) luts = {};
+  if (info.channels == 1) {
+    // The page stays grey, so that other programs go on reading its values, and not colours.
+    std::vector<Index> map;
+    for (const unsigned char level : luts) map.push_back(Index{level} * 257);
+    if (!map.empty() && has_imagej_luts(info)) first_page.set(TIFFTAG_COLORMAP, TIFF_SHORT, map);
+    return;
+  }
+  std::string header = to_bytes(block_kind("IJIJ"), 4, std::endian::little), ranges;
+  std::vector<Index> sizes{0};
+  const auto announce = [&](std::string_view kind, Index count, Index bytes_each) {
+    header += to_bytes(block_kind(kind), 4, std::endian::little) +
+              to_bytes(count, 4, std::endian::little);
+    sizes.insert(sizes.end(), count, bytes_each);
+  };
+  for (const double limit : display_limits(info))
+    ranges += to_bytes(std::bit_cast<std::uint64_t>(limit), 8, std::endian::little);
+  if (!ranges.empty()) announce("rang", 1, std::ssize(ranges));
+  if (!luts.empty()) announce("luts", info.channels, lut_bytes);
+  if (sizes.size() == 1) return;
+  sizes[0] = std::ssize(header);
+  first_page.set(block_sizes_tag, TIFF_LONG, sizes);
+  first_page.set_bytes(blocks_tag, TIFF_BYTE, header.append(ranges).append(luts));
 }
 
 void set_imagej_resolution(Directory& page, const ImageInfo& info) {

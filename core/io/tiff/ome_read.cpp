@@ -4,9 +4,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "core/io/header_text.hpp"
+#include "core/io/tiff/directory.hpp"
 #include "core/io/tiff/ome_xml.hpp"
 #include "core/io/tiff/tiff.hpp"
 #include "core/text.hpp"
@@ -29,6 +31,13 @@ auto in_other_file(const fs::path& path, const auto& work) {
   }
 }
 
+Error of_another_set(const fs::path& path) {
+  return Error{fmt::format(
+      "{} belongs to another OME-TIFF set, by its UUID; give each set a folder of its own, and "
+      "its files their original names",
+      excerpt(path.filename().string()))};
+}
+
 bool is_companion(const fs::path& path) {
   const std::string extension = to_lower(path.extension().string());
   return extension == ".ome" || extension == ".xml";
@@ -41,9 +50,14 @@ std::shared_ptr<const OmeDocument> load_metadata(const fs::path& path) {
     thread_local std::shared_ptr<const OmeDocument> last;
     const std::tuple key{fs::absolute(path), fs::last_write_time(path), file->size()};
     if (!last || key != last_key) {
-      const std::string text =
-          is_companion(path) ? file->read_text(0, std::min(file->size(), max_header_bytes + 1))
-                             : std::string(page_description(TiffHandle(file)));
+      std::string text;
+      if (is_companion(path)) {
+        text = file->read_text(0, std::min(file->size(), max_header_bytes + 1));
+      } else {
+        const TiffHandle tiff(file);
+        require_whole_tags(tiff);
+        text = page_description(tiff);
+      }
       last = std::make_shared<OmeDocument>(parse_ome_xml(text));
       last_key = key;
     }
@@ -59,15 +73,40 @@ class OmeSet {
         document_(std::make_shared<OmeDocument>(parse_ome_xml(description))),
         uuid_(document_->uuid),
         name_(path.filename().string()) {
-    if (document_->images.empty()) metadata_file_ = document_->metadata_file;
+    if (!document_->images.empty()) return;
+    metadata_file_ = document_->metadata_file;
+    const std::string name = metadata_file_.substr(absolute_folder(metadata_file_).size());
+    if (std::error_code ignored; fs::exists(folder_ / name, ignored)) metadata_file_ = name;
   }
 
   // Empty where the file describes itself.
   fs::path metadata_path() const { return metadata_file_.empty() ? "" : folder_ / metadata_file_; }
 
   void load() {
+    const std::string expected = document_->metadata_uuid;
     if (!metadata_file_.empty()) document_ = load_metadata(metadata_path());
     find_own_name();
+    if (uuid_.empty() || any_run([&](const OmeRun& run) { return run.uuid == uuid_; })) return;
+    const bool is_vouched_for =
+        metadata_file_.empty() || (!expected.empty() && expected == document_->uuid);
+    if (!is_vouched_for && any_run([](const OmeRun& run) { return !run.uuid.empty(); }))
+      throw of_another_set(metadata_path());
+    // A writer that lists this very file under another UUID does so with the others too.
+    has_true_uuids_ = !any_run([&](const OmeRun& run) { return is_own(run); });
+  }
+
+  // Without a UUID, a renamed file would stand for the files that now have the set's names.
+  void require_own_place() const {
+    if (!uuid_.empty() || any_run([&](const OmeRun& run) { return is_own(run); })) return;
+    throw Error("its OME description names only other files; give it its original name");
+  }
+
+  // Whether `other`, which has the name that `run` gives, is of another acquisition.
+  bool is_foreign(const OmeRun& run, const TiffHandle& other) const {
+    const std::string uuid = ome_uuid(page_description(other));
+    // Some writers put one description, and so one UUID, into all files.
+    return has_true_uuids_ && !uuid.empty() && !run.uuid.empty() && uuid != run.uuid &&
+           uuid != uuid_;
   }
 
   const std::vector<OmeImage>& images() const { return document_->images; }
@@ -95,6 +134,11 @@ class OmeSet {
   }
 
  private:
+  bool any_run(const std::function<bool(const OmeRun&)>& test) const {
+    return std::ranges::any_of(
+        images(), [&](const OmeImage& image) { return std::ranges::any_of(image.runs, test); });
+  }
+
   // A file that was renamed is known by its UUID, or by being the only one.
   void find_own_name() {
     const std::string *by_uuid = nullptr, *first = nullptr;
@@ -113,6 +157,7 @@ class OmeSet {
   fs::path folder_;
   std::shared_ptr<const OmeDocument> document_;
   std::string uuid_, name_, metadata_file_;
+  bool has_true_uuids_ = true;
 };
 
 // Puts the pages of each run at their planes. Other files are open only while they are scanned.
@@ -121,7 +166,11 @@ class PlaneCollector {
   PlaneCollector(const OmeSet& set, const OmeImage& image, TiffHandle& tiff,
                  const std::vector<Page>& pages)
       : set_(set), image_(image), own_pages_(pages) {
-    const OmeRun& run = image.runs.front();
+    const auto present = std::ranges::find_if(image.runs, [&](const OmeRun& run) {
+      std::error_code ignored;
+      return set.is_own(run) || fs::exists(set.path_of(run), ignored);
+    });
+    const OmeRun& run = present == image.runs.end() ? image.runs.front() : *present;
     const Index file = file_of(run);
     if (run.first_page >= std::ssize(pages_of(file))) {
       throw damaged_file(fmt::format("the OME description begins at page {}, but the file has {}",
@@ -135,17 +184,42 @@ class PlaneCollector {
     arrange();
   }
 
-  TiffStack collect() {
+  // An acquisition that was interrupted may still have all planes of the wanted channel.
+  TiffStack collect(const ReadOptions& options) {
+    wanted_ = options.wanted_channels ? options.wanted_channels(stack_.info)
+                                      : Range{0, stack_.info.channels};
     for (const OmeRun& run : image_.runs) place(run);
-    const Index missing = std::ranges::count(stack_.pages, PageAddress{});
-    if (missing > 0) {
-      throw damaged_file(fmt::format("the OME description counts {} planes, but only {} are stored",
-                                     stack_.pages.size(), std::ssize(stack_.pages) - missing));
+    for (Index page = 0; page < std::ssize(stack_.pages); ++page) {
+      if (is_wanted(page) && stack_.pages[page] == PageAddress{}) throw missing_planes();
     }
     return std::move(stack_);
   }
 
  private:
+  bool is_wanted(Index page) const {
+    const Index channel = stack_.channel_of(page);
+    return channel < wanted_.end && channel + stack_.channels_in_page > wanted_.begin;
+  }
+
+  Error missing_planes() const {
+    Index counted = 0, stored = 0;
+    std::set<Index> whole;
+    for (Index c = 0; c < stack_.info.channels; c += stack_.channels_in_page) whole.insert(c);
+    for (Index page = 0; page < std::ssize(stack_.pages); ++page) {
+      const bool is_stored = stack_.pages[page] != PageAddress{};
+      if (!is_stored) whole.erase(stack_.channel_of(page));
+      if (!is_wanted(page)) continue;
+      ++counted;
+      if (is_stored) ++stored;
+    }
+    const std::string cause =
+        fmt::format("the OME description counts {} planes{}, but only {} are stored", counted,
+                    counted < std::ssize(stack_.pages) ? " of this channel" : "", stored);
+    if (whole.empty()) return damaged_file(cause);
+    return Error{fmt::format("{}; `convert --channel {}` gives a channel that is whole", cause,
+                             *whole.begin())};
+  }
+
   void arrange() {
     const PageFormat& format = stack_.format;
     if (format.width != image_.extent.x || format.height != image_.extent.y) {
@@ -175,10 +249,13 @@ class PlaneCollector {
     const fs::path path = set_.path_of(run);
     const auto [entry, is_new] = numbers_.try_emplace(path, std::ssize(other_pages_) + 1);
     if (is_new) {
-      other_pages_.push_back(in_other_file(path, [](const std::shared_ptr<InputFile>& file) {
+      bool is_foreign = false;
+      other_pages_.push_back(in_other_file(path, [&](const std::shared_ptr<InputFile>& file) {
         TiffHandle tiff(file);
+        is_foreign = set_.is_foreign(run, tiff);
         return scan_pages(tiff);
       }));
+      if (is_foreign) throw of_another_set(path);
       stack_.other_files.push_back(path);
     }
     return entry->second;
@@ -192,15 +269,16 @@ class PlaneCollector {
     if (run.channel >= channel_pages_ || run.z >= image_.extent.z || run.frame >= image_.frames) {
       throw damaged_file("the OME description has a TiffData outside the image");
     }
+    const Index first = stack_.page_of(run.channel * stack_.channels_in_page, run.z, run.frame);
+    const Index most = std::min(run.count, std::ssize(stack_.pages) - first);
+    Index unwanted = 0;
+    while (unwanted < most && !is_wanted(first + unwanted)) ++unwanted;
+    count_visits(unwanted);
+    if (unwanted == most) return;
     const Index file = file_of(run);
     const std::vector<Page>& pages = pages_of(file);
-    const Index first = stack_.page_of(run.channel * stack_.channels_in_page, run.z, run.frame);
-    const Index count =
-        std::min({run.count > 0 ? run.count : max_pages, std::ssize(pages) - run.first_page,
-                  std::ssize(stack_.pages) - first});
-    placed_ += std::max<Index>(count, 0);
-    if (placed_ > 16 * max_pages)
-      throw damaged_file("the OME description names its planes again and again");
+    const Index count = std::min(most, std::ssize(pages) - run.first_page);
+    count_visits(count);
     for (Index i = 0; i < count; ++i) {
       const Page& page = pages[run.first_page + i];
       if (page.format != stack_.format)
@@ -209,13 +287,20 @@ class PlaneCollector {
     }
   }
 
+  void count_visits(Index planes) {
+    visits_ += std::max<Index>(planes, 0);
+    if (visits_ > 16 * max_pages)
+      throw damaged_file("the OME description names its planes again and again");
+  }
+
   const OmeSet& set_;
   const OmeImage& image_;
   const std::vector<Page>& own_pages_;
   std::vector<std::vector<Page>> other_pages_;
   std::map<fs::path, Index> numbers_;
   TiffStack stack_;
-  Index channel_pages_ = 1, placed_ = 0;
+  Range wanted_;
+  Index channel_pages_ = 1, visits_ = 0;
 };
 
 }  // namespace
@@ -234,6 +319,7 @@ TiffStack ome_stack(const ReadRequest& request, std::string_view description, Ti
 
   const Index number = options.series.value_or(set.own_image());
   const OmeImage& image = set.images()[number];
+  for (const std::string& warning : image.warnings) request.warn(warning);
   if (options.stack &&
       !std::ranges::all_of(image.runs, [&](const OmeRun& run) { return set.is_own(run); })) {
     TiffStack slice = plain_stack(tiff, pages, request.warn);
@@ -241,12 +327,13 @@ TiffStack ome_stack(const ReadRequest& request, std::string_view description, Ti
     if (image.geometry.has_spacing()) slice.info.geometry.unit = image.geometry.unit;
     return slice;
   }
+  set.require_own_place();
   if (count > 1 && !options.series) {
     request.warn(fmt::format(
         "it describes {} images, and only number {} is read; choose with --series 0 to {}", count,
         number, count - 1));
   }
-  return PlaneCollector(set, image, tiff, pages).collect();
+  return PlaneCollector(set, image, tiff, pages).collect(options);
 }
 
 std::vector<fs::path> tiff_partners(const fs::path& path) {
@@ -258,8 +345,15 @@ std::vector<fs::path> tiff_partners(const fs::path& path) {
   // A TIFF that holds the description, but none of these planes, is a data set of its own.
   if (is_companion(set.metadata_path())) files.insert(set.metadata_path());
   if (!set.images().empty()) {
+    set.require_own_place();
     for (const OmeRun& run : set.images()[set.own_image()].runs) {
-      if (!set.is_own(run)) files.insert(set.path_of(run));
+      if (set.is_own(run) || !files.insert(set.path_of(run)).second) continue;
+      try {
+        if (set.is_foreign(run, TiffHandle(std::make_shared<InputFile>(set.path_of(run)))))
+          return {};
+      } catch (const Error&) {
+        continue;  // The reader will say that it is missing or damaged.
+      }
     }
   }
   return {files.begin(), files.end()};

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <map>
 #include <pugixml.hpp>
+#include <set>
 
 #include "core/io/header_text.hpp"
 #include "core/io/limits.hpp"
@@ -37,10 +39,10 @@ Index whole_number(pugi::xml_node node, const char* name, Index least,
 
 // The length `name` in `unit`. If there is no unit yet, the length's own becomes it.
 std::optional<double> length(pugi::xml_node node, const std::string& name, const char* default_unit,
-                             std::optional<std::string>& unit) {
-  const auto value = parse_number<double>(trim(node.attribute(name.c_str()).value()));
+                             std::optional<std::string>& unit, const Warn& warn) {
+  const auto value = described_number(name, node.attribute(name.c_str()).value(), warn);
   const std::string_view own = node.attribute((name + "Unit").c_str()).as_string(default_unit);
-  if (!value || !std::isfinite(*value) || own.empty()) return std::nullopt;
+  if (!value || own.empty()) return std::nullopt;
   Geometry geometry;
   geometry.spacing[0] = value;
   geometry.unit = own == "reference frame" ? "" : standard_unit(own);
@@ -49,18 +51,20 @@ std::optional<double> length(pugi::xml_node node, const std::string& name, const
   return converted ? converted->spacing[0] : std::nullopt;
 }
 
-Geometry read_geometry(pugi::xml_node pixels) {
+Geometry read_geometry(pugi::xml_node pixels, const Warn& warn) {
   Geometry geometry;
   std::optional<std::string> unit;
   for (int axis = 0; axis < 3; ++axis) {
-    const auto size = length(pixels, std::string("PhysicalSize") + "XYZ"[axis], "um", unit);
+    const auto size = length(pixels, std::string("PhysicalSize") + "XYZ"[axis], "um", unit, warn);
     if (size > 0) geometry.spacing[axis] = size;
   }
   for (const pugi::xml_node plane : children(pixels, "Plane")) {
-    const auto is_zero = [&](const char* name) { return plane.attribute(name).as_llong() == 0; };
+    const auto is_zero = [&](const char* name) {
+      return parse_number<Index>(trim(plane.attribute(name).as_string("0"))) == 0;
+    };
     if (!is_zero("TheZ") || !is_zero("TheC") || !is_zero("TheT")) continue;
     for (int axis = 0; axis < 3; ++axis) {
-      const auto position = length(plane, std::string("Position") + "XYZ"[axis], "", unit);
+      const auto position = length(plane, std::string("Position") + "XYZ"[axis], "", unit, warn);
       if (!position) continue;
       if (!geometry.origin) geometry.origin.emplace();
       (*geometry.origin)[axis] = *position;
@@ -68,7 +72,8 @@ Geometry read_geometry(pugi::xml_node pixels) {
   }
   if (geometry.has_spacing() || geometry.origin) geometry.unit = unit.value_or("");
   geometry.frame_seconds =
-      in_seconds(parse_number<double>(trim(pixels.attribute("TimeIncrement").value())).value_or(0),
+      in_seconds(described_number("TimeIncrement", pixels.attribute("TimeIncrement").value(), warn)
+                     .value_or(0),
                  pixels.attribute("TimeIncrementUnit").value());
   return geometry;
 }
@@ -76,7 +81,7 @@ Geometry read_geometry(pugi::xml_node pixels) {
 OmeRun read_run(pugi::xml_node data) {
   const pugi::xml_node uuid = child(data, "UUID");
   // NumPlanes is the name in schemas before 2010.
-  const Index count = whole_number(data, "NumPlanes", 0, data.attribute("IFD") ? 1 : 0);
+  const Index count = whole_number(data, "NumPlanes", 0, data.attribute("IFD") ? 1 : max_pages);
   return {.file = uuid.attribute("FileName").value(),
           .uuid = std::string(trim(uuid.child_value())),
           .first_page = whole_number(data, "IFD", 0, 0),
@@ -86,8 +91,51 @@ OmeRun read_run(pugi::xml_node data) {
           .frame = whole_number(data, "FirstT", 0, 0)};
 }
 
-OmeImage read_image(pugi::xml_node pixels) {
+// A Modulo annotation folds a further axis, such as phase or angle, into Z, C or T.
+using FoldedAxes = std::multimap<std::string_view, std::string>;  // Warnings by annotation ID.
+
+FoldedAxes read_folded_axes(pugi::xml_node root) {
+  FoldedAxes folded;
+  for (const pugi::xml_node note :
+       children(child(root, "StructuredAnnotations"), "XMLAnnotation")) {
+    const pugi::xml_node modulo = child(child(note, "Value"), "Modulo");
+    for (const auto& [name, places] :
+         {std::pair{"ModuloAlongZ", "z planes"}, std::pair{"ModuloAlongC", "channels"},
+          std::pair{"ModuloAlongT", "frames"}}) {
+      const pugi::xml_node axis = child(modulo, name);
+      if (!axis) continue;
+      folded.emplace(note.attribute("ID").value(),
+                     fmt::format("it has a further axis ({}), whose steps are read as more {}",
+                                 excerpt(axis.attribute("Type").as_string("other")), places));
+    }
+  }
+  return folded;
+}
+
+// Files that were written to one folder are still together, wherever that folder is now.
+void drop_shared_folder(std::vector<OmeImage>& images) {
+  std::set<std::string_view> folders;
+  for (const OmeImage& image : images) {
+    for (const OmeRun& run : image.runs) {
+      if (!run.file.empty()) folders.insert(absolute_folder(run.file));
+    }
+  }
+  if (folders.size() != 1) return;
+  const std::size_t length = folders.begin()->size();
+  for (OmeImage& image : images) {
+    for (OmeRun& run : image.runs) run.file.erase(0, length);
+  }
+}
+
+OmeImage read_image(pugi::xml_node pixels, const FoldedAxes& folded) {
   OmeImage image;
+  const Warn warn = [&](const std::string& text) { image.warnings.push_back(text); };
+  for (const pugi::xml_node owner : {pixels.parent(), pixels}) {
+    for (const pugi::xml_node reference : children(owner, "AnnotationRef")) {
+      const auto [first, last] = folded.equal_range(reference.attribute("ID").value());
+      for (auto entry = first; entry != last; ++entry) warn(entry->second);
+    }
+  }
   image.order = pixels.attribute("DimensionOrder").value();
   if (!image.order.starts_with("XY") ||
       !std::ranges::is_permutation(image.order, std::string_view("XYZCT"))) {
@@ -98,14 +146,18 @@ OmeImage read_image(pugi::xml_node pixels) {
                   whole_number(pixels, "SizeZ", 1, 1)};
   image.channels = whole_number(pixels, "SizeC", 1, 1);
   image.frames = whole_number(pixels, "SizeT", 1, 1);
-  image.significant_bits = pixels.attribute("SignificantBits").as_int();
+  image.significant_bits =
+      parse_number<Index>(trim(pixels.attribute("SignificantBits").value())).value_or(0);
   for (const pugi::xml_node channel : children(pixels, "Channel")) {
     image.channel_names.emplace_back(channel.attribute("Name").value());
   }
-  image.geometry = read_geometry(pixels);
-  for (const pugi::xml_node data : children(pixels, "TiffData"))
-    image.runs.push_back(read_run(data));
-  if (image.runs.empty()) image.runs.emplace_back();
+  image.geometry = read_geometry(pixels, warn);
+  const auto all_data = children(pixels, "TiffData");
+  for (const pugi::xml_node data : all_data) {
+    // A count of 0 marks a plane that was never stored.
+    if (OmeRun run = read_run(data); run.count > 0) image.runs.push_back(std::move(run));
+  }
+  if (image.runs.empty()) image.runs.push_back({.count = all_data.empty() ? max_pages : 0});
   return image;
 }
 
@@ -114,6 +166,19 @@ OmeImage read_image(pugi::xml_node pixels) {
 bool is_ome_xml(std::string_view text) {
   return trim(text, " \t\r\n\xEF\xBB\xBF").starts_with('<') &&
          (text.find("<OME") != std::string::npos || text.find(":OME ") != std::string::npos);
+}
+
+std::string ome_uuid(std::string_view text) {
+  // pugixml keeps what it has parsed when the text ends early.
+  const std::string_view start = text.substr(0, 1 << 13);
+  pugi::xml_document xml;
+  xml.load_buffer(start.data(), start.size());
+  return std::string(trim(child(xml, "OME").attribute("UUID").value()));
+}
+
+std::string_view absolute_folder(std::string_view path) {
+  const bool is_absolute = path.starts_with('/') || path.starts_with('\\') || path.find(':') == 1;
+  return path.substr(0, is_absolute ? path.find_last_of("/\\") + 1 : 0);
 }
 
 OmeDocument parse_ome_xml(std::string_view text) {
@@ -127,12 +192,15 @@ OmeDocument parse_ome_xml(std::string_view text) {
   }
   const pugi::xml_node root = child(xml, "OME");
   OmeDocument document;
-  document.uuid = root.attribute("UUID").value();
+  document.uuid = trim(root.attribute("UUID").value());
   document.metadata_file = child(root, "BinaryOnly").attribute("MetadataFile").value();
+  document.metadata_uuid = trim(child(root, "BinaryOnly").attribute("UUID").value());
+  const FoldedAxes folded = read_folded_axes(root);
   for (const pugi::xml_node image : children(root, "Image")) {
     if (const pugi::xml_node pixels = child(image, "Pixels"))
-      document.images.push_back(read_image(pixels));
+      document.images.push_back(read_image(pixels, folded));
   }
+  drop_shared_folder(document.images);
   return document;
 }
 

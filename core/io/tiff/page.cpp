@@ -28,6 +28,13 @@ void check_decodable(const TiffHandle& tiff, const PageFormat& format) {
     throw Error(fmt::format("libtiff lacks the compression {}; save the file with LZW or Deflate",
                             compression(tiff)));
   }
+  // tifffile sums such values and libtiff does not. The file cannot say which of them is right.
+  if (compression(tiff) == COMPRESSION_NONE &&
+      read_short(tiff, TIFFTAG_PREDICTOR) > PREDICTOR_NONE) {
+    throw Error(
+        "it has a predictor but no compression, so its values may be differences; save it "
+        "without the predictor, or with LZW or Deflate");
+  }
   // libtiff would give the differences for the values.
   if ((compression(tiff) == COMPRESSION_PACKBITS || compression(tiff) == COMPRESSION_LERC) &&
       read_short(tiff, TIFFTAG_PREDICTOR) > PREDICTOR_NONE) {

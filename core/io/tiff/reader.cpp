@@ -2,6 +2,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "core/io/metadata_keys.hpp"
 #include "core/io/tiff/imagej.hpp"
 #include "core/io/tiff/ome_read.hpp"
 #include "core/io/tiff/ome_xml.hpp"
@@ -53,7 +54,9 @@ class TiffReader final : public Reader {
   TiffReader(std::shared_ptr<InputFile> file, TiffStack stack)
       : file_(std::move(file)), stack_(std::move(stack)) {
     cursors_.push_back(std::make_unique<Cursor>(stack_, file_));
-    const Index band_rows = cursors_[0]->decoder_for(0).rows_together();
+    Index stored = 0;
+    while (stack_.pages.at(stored) == PageAddress{}) ++stored;
+    const Index band_rows = cursors_[0]->decoder_for(stored).rows_together();
     const Index row_bytes = stack_.format.width * stack_.channels_in_page * size_of(info().type);
     piece_rows_ = round_up(ceil_div(piece_bytes, row_bytes), band_rows);
     // Each thread may hold a band, and some files have huge ones.
@@ -97,17 +100,22 @@ class TiffReader final : public Reader {
  private:
   // Fills the channels of `out` that the page has, from `channel` on.
   void read_piece(Cursor& cursor, Index page, Index channel, Range rows, Pixels out) {
-    PageDecoder& decoder = cursor.decoder_for(page);
+    const auto fill = [&](const Pixels& to) {
+      if (stack_.pages[page] != PageAddress{})
+        return cursor.decoder_for(page).read(rows, to, cache_, page);
+      for (Index plane = 0; plane < to.channels / to.step(); ++plane)
+        std::memset(to.row(plane, 0, 0), 0, to.plane_bytes());
+    };
     out.data = out.row(channel, 0, 0);
     if (out.step() <= stack_.channels_in_page) {
       out.channels = stack_.channels_in_page;
-      return decoder.read(rows, out, cache_, page);
+      return fill(out);
     }
     // Several pages, each with several samples side by side.
     Pixels own = Pixels::dense(nullptr, out.type, out.layout, out.extent, stack_.channels_in_page);
     const HostMemory memory = allocate_host(own.bytes());
     own.data = memory.get();
-    decoder.read(rows, own, cache_, page);
+    fill(own);
     const Index size = size_of(out.type);
     for (Index i = 0; i < out.extent.voxels(); ++i) {
       std::memcpy(out.data + i * out.channels * size, own.data + i * own.channels * size,
@@ -159,6 +167,9 @@ std::unique_ptr<Reader> open_tiff(const ReadRequest& request) {
   require_series(request.options, 1);
   TiffStack stack = plain_stack(tiff, pages, request.warn);
   apply_imagej(tiff, stack, request.warn);
+  // One slice's display range would not suit the volume.
+  if (request.options.stack && stack.info.extent.z * stack.info.frames == 1)
+    stack.info.metadata.erase(metadata_key::imagej_ranges);
   apply_shape(tiff, stack, request.warn);
   apply_metamorph(tiff, stack);
   if (stack.planes_offset) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "core/io/header_text.hpp"
 #include "core/io/limits.hpp"
 #include "core/text.hpp"
 
@@ -17,21 +18,38 @@ std::string_view value_of(std::string_view text, std::string_view key, char open
   return text.starts_with(open) ? text.substr(1, text.find(close, 1) - 1) : std::string_view{};
 }
 
-// Empty unless it is one that an array can have.
-std::vector<Index> read_shape(std::string_view description) {
+// Empty where there is none, or one that no array can have.
+std::vector<Index> read_shape(std::string_view description, const Warn& warn) {
   const std::string_view list =
       description.starts_with('{')        ? value_of(description, "\"shape\"", '[', ']')
       : description.starts_with("shape=") ? value_of(description, "shape=", '(', ')')
                                           : "";
   std::vector<Index> shape;
   Index values = 1;
-  for (const std::string_view field : split(list, ",")) {
-    const Index size = parse_number<Index>(trim(field)).value_or(0);
-    if (size < 1 || size > max_values / values || shape.size() == 64) return {};
+  for (const std::string_view field : words_of(list, ", \t\r\n")) {
+    const Index size = parse_number<Index>(field).value_or(0);
+    if (size < 1 || size > max_values / values || shape.size() == 64) {
+      warn(fmt::format("its description has the impossible shape ({}), so pages are z planes",
+                       excerpt(list)));
+      return {};
+    }
     values *= size;
     shape.push_back(size);
   }
   return shape;
+}
+
+// Q and I are tifffile's letters for an axis of no particular kind.
+void warn_of_other_axes(const std::vector<Index>& sizes, std::string_view letters,
+                        const ImageInfo& info, const Warn& warn) {
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    if (sizes[i] == 1 || std::string_view("ztcqi?").find(letters[i]) != letters.npos) continue;
+    warn(fmt::format(
+        "its axis {} is not T, Z or C, so the file is read as {} z plane(s) in {} frame(s)",
+        excerpt(std::string(
+            1, static_cast<char>(std::toupper(static_cast<unsigned char>(letters[i]))))),
+        info.extent.z, info.frames));
+  }
 }
 
 // The fastest first. Axes with no known letter become z, then time; nothing if more are left.
@@ -60,7 +78,7 @@ std::optional<std::vector<PageAxis>> name_axes(const std::vector<Index>& sizes,
 
 void apply_shape(const TiffHandle& tiff, TiffStack& stack, const Warn& warn) {
   const std::string_view description = page_description(tiff);
-  const std::vector<Index> shape = read_shape(description);
+  const std::vector<Index> shape = read_shape(description, warn);
   std::string letters = to_lower(value_of(description, "\"axes\"", '"', '"'));
   if (letters.size() != shape.size()) letters.assign(shape.size(), '?');
 
@@ -82,7 +100,10 @@ void apply_shape(const TiffHandle& tiff, TiffStack& stack, const Warn& warn) {
       values == page_values && description.find("\"truncated\": true") != std::string::npos;
   if (one_directory) stack.require_planes(tiff, planes, "tifffile");
   const bool fits = values == page_values && (one_directory || planes == pages);
-  if (const auto axes = name_axes(sizes, letters); axes && fits) return stack.arrange(*axes);
+  if (const auto axes = name_axes(sizes, letters); axes && fits) {
+    stack.arrange(*axes);
+    return warn_of_other_axes(sizes, letters, stack.info, warn);
+  }
   if (one_directory) stack.arrange({{Axis::z, planes}});
   if (sizes.size() == 1 && planes <= pages) return;  // More planes were added to a volume.
   warn(fmt::format("its description has the shape ({}), {}, so all {} pages are read as z planes",

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
+#include "core/io/header_text.hpp"
 #include "core/io/limits.hpp"
 #include "core/io/tiff/directory.hpp"
 
@@ -36,6 +38,7 @@ void require_page_data(const TiffHandle& tiff, const PageFormat& format, const I
 }  // namespace
 
 std::vector<Page> scan_pages(TiffHandle& tiff) {
+  require_whole_tags(tiff);
   std::vector<Page> pages;
   for (;;) {
     const Page& page =
@@ -57,6 +60,16 @@ void require_series(const ReadOptions& options, Index count) {
   throw Error(
       fmt::format("--series is {}, but the file has {} image(s), counted from 0; give at most {}",
                   number, count, count - 1));
+}
+
+std::optional<double> described_number(std::string_view key, std::string_view text,
+                                       const Warn& warn) {
+  const auto value = parse_number<double>(trim(text));
+  if (!value && !trim(text).empty()) {
+    warn(fmt::format("left out {}={} of its description, which is no number{}", key, excerpt(text),
+                     text.find(',') == text.npos ? "" : " (it has a comma)"));
+  }
+  return value && std::isfinite(*value) ? value : std::nullopt;
 }
 
 std::vector<PageAxis> page_axes(std::string_view order, Index channels, Index slices,

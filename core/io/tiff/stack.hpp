@@ -19,6 +19,10 @@ Error too_many_pages();
 // Throws if the image that `options` ask for is not among `count`.
 void require_series(const ReadOptions& options, Index count);
 
+// A measure in a description, if it is finite. Text that is not wholly a number gets a warning.
+std::optional<double> described_number(std::string_view key, std::string_view text,
+                                       const Warn& warn);
+
 struct PageAddress {
   Index file = 0;  // 0 is the file that was opened; TiffStack::other_files follow.
   std::uint64_t directory = 0;
@@ -40,12 +44,18 @@ struct TiffStack {
   PageFormat format;
   Index channels_in_page = 1;
   std::vector<std::filesystem::path> other_files;
-  std::vector<PageAddress> pages;
+  std::vector<PageAddress> pages;      // A channel that is not wanted may have empty addresses.
   std::optional<Index> planes_offset;  // Set where one directory stands for all planes.
   Index channel_step = 0, z_step = 1, frame_step = 0;  // In pages.
 
   Index page_of(Index channel, Index z, Index frame) const {
     return channel / channels_in_page * channel_step + z * z_step + frame * frame_step;
+  }
+  // The first of the channels that a page holds.
+  Index channel_of(Index page) const {
+    return info.channels == channels_in_page
+               ? 0
+               : page / channel_step % (info.channels / channels_in_page) * channels_in_page;
   }
   // Takes size, type and tags from the page that `tiff` is on.
   void take_picture(const TiffHandle& tiff);

@@ -18,6 +18,7 @@ bool needs_bigtiff(const WriteRequest& request, const PageGrid& grid) {
   const Index values = stored_bytes(request.info);
   const Index growth = request.options.compress ? values / 64 : 0;  // Noise does not deflate.
   Index text = 4096 + std::ssize(icc_profile_for(request.info)) + 128 * request.info.channels;
+  text += 2 * std::ssize(metadata_of(request.info, metadata_key::imagej_luts));
   for (const std::string& name : request.info.channel_names) text += 8 * std::ssize(name);
   return values + growth + grid.pages * (512 + 64 * grid.strips) + text > Index{UINT32_MAX};
 }
@@ -72,8 +73,11 @@ WritePlan plan_tiff(const WriteRequest& request) {
   const std::string extension = image_extension(request.path);
   const bool big =
       extension.ends_with(".btf") || extension == ".tf8" || needs_bigtiff(request, grid);
+  const bool has_display =
+      has_imagej_luts(info) || info.metadata.contains(metadata_key::imagej_ranges);
+  const bool holds_display = !big && info.colour == ColourModel::none && imagej_holds(info);
   const bool plain = grid.pages == 1 && !geometry.has_spacing() && !geometry.is_moved() &&
-                     imagej_calibration(info).empty();
+                     imagej_calibration(info).empty() && !(has_display && holds_display);
   const bool ome = extension.starts_with(".ome.") || (!plain && (big || !imagej_holds(info)));
   if (extension.starts_with(".ome.") && !ome_holds(info.type)) {
     request.warn(
@@ -89,6 +93,11 @@ WritePlan plan_tiff(const WriteRequest& request) {
   if (ome || !plain) {
     first.set_bytes(TIFFTAG_IMAGEDESCRIPTION, TIFF_ASCII,
                     ome ? ome_description(info, lost) : imagej_description(info));
+  }
+  if (!ome && holds_display) {
+    set_imagej_display(first, info);
+  } else if (has_imagej_luts(info)) {
+    lost.emplace_back("the LUTs of ImageJ");
   }
   if (const std::string_view profile = icc_profile_for(info); !profile.empty()) {
     if ((info.channels < 3) == (grid.samples < 3)) {
