@@ -51,6 +51,7 @@ class ConvolveTask final : public Task {
     return {origin_.x + centre_.x, origin_.y + centre_.y, origin_.z + centre_.z};
   }
 
+  bool keeps_mean() const override { return std::abs(kernel_.sum() - 1) < 0.01; }
   bool removes_mean() const override {
     return options_.kernel.is_derivative || kernel_.removes_mean();
   }

@@ -21,15 +21,17 @@ class FilterTask final : public FourierTask {
         options_(options),
         gains_(design.gains) {}
 
-  bool removes_mean() const override {
+  bool removes_mean() const override { return std::abs(gain_at_zero()) < 0.01; }
+  bool keeps_mean() const override { return std::abs(gain_at_zero() - 1) < 0.01; }
+
+  float gain_at_zero() const {
     float mask = 1;
     if (options_.mask) {
       const Extent n = options_.mask->extent;
       mask = options_.mask->read({0, {n.z / 2, n.z / 2 + 1}, {n.y / 2, n.y / 2 + 1}}).at(n.x / 2);
     }
-    return with_profile(gains_.profile, [&](auto shape) {
-      return std::abs(real_gain<shape()>(gains_, {}, mask, mask)) < 0.01;
-    });
+    return with_profile(gains_.profile,
+                        [&](auto shape) { return real_gain<shape()>(gains_, {}, mask, mask); });
   }
 
   double estimated_ms() const override {

@@ -53,6 +53,8 @@ class Task {
   virtual Offset output_origin() const { return {}; }
   // Such a result is signed and small, so it is stored as floats where the format has them.
   virtual bool removes_mean() const { return false; }
+  // Such a result has the input's scale, so the input's display range still suits it.
+  virtual bool keeps_mean() const { return false; }
 
   // The input along y or z that `output` depends on. Indices beyond the input wrap round.
   virtual Range input_range(int axis, Range output) const = 0;

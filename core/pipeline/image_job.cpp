@@ -89,8 +89,9 @@ class ImageJob {
     ImageInfo image = with_channels(input_, context_.channels);
     image.extent = task.output_extent();
     image.geometry.move_origin_to(task.output_origin());
-    JobOutput& output =
-        start_output(image, task.removes_mean() ? ResultKind::zero_mean : ResultKind::filtered);
+    JobOutput& output = start_output(image, task.removes_mean() ? ResultKind::zero_mean
+                                            : task.keeps_mean() ? ResultKind::filtered
+                                                                : ResultKind::rescaled);
     const Index slabs = stream(worker, verifier ? &*verifier : nullptr, context_.channels, output);
 
     result_.ms.upload += worker.ms().upload;

@@ -42,7 +42,9 @@ InputFrame::InputFrame(JobContext& context, Backend& backend, Index number, Seen
       reader_(*context.reader),
       channel_(grey_channel(context.input(), context.channels)),
       number_(number),
-      seen_(std::move(seen)) {}
+      seen_(std::move(seen)) {
+  warn_of_mixed_channels(context.input(), context.channels, context.warn);
+}
 
 InputFrame::InputFrame(InputFrame& frame, Reader& mask, Seen seen)
     : context_(frame.context_),

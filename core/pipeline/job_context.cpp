@@ -24,7 +24,11 @@ JobContext::JobContext(const Job& job, const JobOptions& options)
 
 void JobContext::open() {
   if (reader) return;
-  result.ms.read = elapsed_ms([&] { reader = open_reader(job.input, options.read, warn); });
+  ReadOptions reading = options.read;
+  reading.wanted_channels = [this](const ImageInfo& image) {
+    return pick_channels(image, options.channel);
+  };
+  result.ms.read = elapsed_ms([&] { reader = open_reader(job.input, reading, warn); });
   result.shape = input().extent;
   channels = pick_channels(input(), options.channel);
   if (!options.channel.empty()) result.channel = describe_channel(input(), channels.begin);
@@ -87,7 +91,8 @@ JobOutput& JobContext::start_output(ImageInfo image, ResultKind kind) {
   image.type = options.type ? *options.type : blaming(job.output, [&] {
     return default_output_type(job.output, input().type, kind, warn);
   });
-  JobOutput& output = outputs.emplace_front(std::move(image));
+  const bool keeps_scale = kind != ResultKind::rescaled && kind != ResultKind::zero_mean;
+  JobOutput& output = outputs.emplace_front(std::move(image), keeps_scale);
   output.write_to(job.output, job.as_slices, options.write, files, warn);
   return output;
 }

@@ -11,6 +11,7 @@ enum class ResultKind {
   unchanged,   // The input's own values.
   filtered,    // In the input's range.
   fractional,  // In that range, but too fine for its steps.
+  rescaled,    // In another range.
   zero_mean,   // Signed and small.
 };
 

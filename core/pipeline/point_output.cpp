@@ -18,7 +18,7 @@ PointOutput::PointOutput(JobContext& context, const ImageInfo& grey) : context_(
     if (path != standard_output) table_ = blaming(path, [&] { return context.files.stage(path); });
     context.result.outputs.push_back(path);
   } else {
-    volume_ = &context.start_output(grey, ResultKind::filtered);
+    volume_ = &context.start_output(grey, ResultKind::rescaled);
   }
 }
 

@@ -340,3 +340,51 @@ def test_the_lut_of_a_lone_picture_is_kept_and_its_overlay_is_missed(gpuimg):
     tifffile.imwrite("in.tif", noise((5, 7), "u1"), imagej=True, colormap=table, metadata=fields)
     assert "overlays of ImageJ are not carried" in gpuimg("convert in.tif -o out.tif").stderr
     assert_array_equal(fiji_view("out.tif")["ColorMap"] >> 8, LUTS[0])
+
+
+@pytest.mark.parametrize(
+    ("command", "is_kept"),
+    [
+        ("convert", True),
+        ("convolve --kernel gaussian:1", True),
+        ("fft-filter --lowpass 0.2", True),
+        ("convolve --kernel twice.npy", False),
+        ("fft-filter --highpass 0.2", False),
+    ],
+)
+def test_display_ranges_are_kept_where_values_keep_their_scale(gpuimg, command, is_kept):
+    write_composite("in.tif", byteorder=">")
+    np.save("twice.npy", np.full((1, 1), 2.0))
+    gpuimg(f"{command} in.tif -o all.tif")
+    assert fiji_view("all.tif").get("Ranges") == (RANGES if is_kept else None)
+    gpuimg(f"{command} in.tif -o one.tif --channel 1")
+    one = fiji_view("one.tif")
+    assert (one.get("min"), one.get("max")) == (RANGES[2:4] if is_kept else (None, None))
+
+
+def test_a_signed_display_range_follows_the_type(gpuimg):
+    fields = {"min": 32768 - 100, "max": 32768 + 300}  # ImageJ shifts signed values.
+    tifffile.imwrite("in.tif", noise((5, 7), "i2"), imagej=True, metadata=fields)
+    gpuimg("convert in.tif -o same.tif")
+    gpuimg("convert in.tif -o float.tif --type f32")
+    assert (fiji_view("same.tif")["min"], fiji_view("float.tif")["min"]) == (32668, -100)
+
+
+@pytest.mark.parametrize("planes", [0, 2])
+def test_a_whole_channel_of_an_interrupted_acquisition_is_read(gpuimg, through, planes):
+    write_pair("in", "a", [PAIR[0], PAIR[1, :planes]] if planes else PAIR[:1])
+    for channel in "0", "DAPI":
+        assert_array_equal(through(f"in/img_C0.tif --channel {channel}")[1], PAIR[0])
+    gpuimg("convert in/img_C0.tif --channel 1 -o bad.tif", status=1)
+    said = gpuimg("convert in/img_C0.tif -o bad.tif", status=1).stderr
+    assert ("--channel 0" if planes else "img_C1.tif of this OME-TIFF set is missing") in said
+
+
+def test_luma_of_measured_channels_gets_a_warning(gpuimg):
+    image, rgb = noise((16, 16, 3)), {"photometric": "rgb", "metadata": None}
+    description = "ImageJ=1.53\nimages=3\nchannels=3\nmode=composite\n"
+    tifffile.imwrite("fiji.tif", image, description=description, **rgb)
+    tifffile.imwrite("photo.tif", image, **rgb)
+    assert "--channel" in gpuimg("lmax fiji.tif -o a.csv").stderr
+    assert "--channel" not in gpuimg("lmax fiji.tif -o b.csv --channel 1").stderr
+    assert "--channel" not in gpuimg("lmax photo.tif -o c.csv").stderr
