@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from benchmarks.chart import CHART_ROWS, IncompleteChartError, svg
 from benchmarks.harness import Harness, Row, RowSkippedError, describe
 from benchmarks.machine import describe_hardware, describe_peers
 from benchmarks.program import Program
@@ -29,7 +30,9 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Row]]:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     add = parser.add_argument
     add("--gpuimg", type=Path, required=True, metavar="PATH", help="time this program; build none")
-    add("--only", type=re.compile, default="", metavar="REGEX", help="run the rows that match")
+    pick = parser.add_mutually_exclusive_group().add_argument
+    pick("--only", type=re.compile, default="", metavar="REGEX", help="run the rows that match")
+    pick("--chart", type=Path, metavar="FILE", help="run the chart's rows, and draw it as SVG")
     add("--json", type=Path, metavar="FILE", help="write every figure here, after each row")
     add("--no-peers", action="store_true", help="time only gpuimg and the device copy")
     add("--scale", type=float, default=1, help="shrink the batch rows by this factor, to try them")
@@ -39,6 +42,8 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Row]]:
     if not (arguments.gpuimg.is_file() and os.access(arguments.gpuimg, os.X_OK)):
         parser.error(f"{arguments.gpuimg} is not a program")
     rows = [row for row in all_rows() if arguments.only.search(row.name)]
+    if arguments.chart:
+        rows = [row for row in rows if row.name in CHART_ROWS]
     if not rows:
         parser.error("--only matches none of:\n" + "\n".join(row.name for row in all_rows()))
     return arguments, rows
@@ -118,6 +123,13 @@ def main() -> int:
     print(markdown(harness.results, hardware | describe_peers(harness), harness.notes))
     if not complete:
         return 130
+    if arguments.chart:
+        try:
+            chart = svg(harness.results, hardware.get("GPU", "GPU"))
+        except IncompleteChartError as error:
+            sys.exit(f"{arguments.chart} was not drawn, as {error}; see the notes above")
+        arguments.chart.parent.mkdir(parents=True, exist_ok=True)
+        arguments.chart.write_text(chart, encoding="utf-8")
     return 1 if any(result.errors for result in harness.results) else 0
 
 

@@ -1,6 +1,7 @@
 """The hardware and the versions that a run's figures belong to."""
 
 import contextlib
+import importlib.metadata
 import platform
 import re
 import subprocess
@@ -14,6 +15,7 @@ from benchmarks.program import ProgramError
 LIBRARIES = {
     "cupy": "CuPy",
     "torch": "PyTorch",
+    "jax": "JAX",
     "cv2": "OpenCV",
     "scipy": "SciPy",
     "skimage": "scikit-image",
@@ -40,6 +42,8 @@ def describe_peers(harness: Harness) -> dict[str, str]:
         for module, name in LIBRARIES.items()
         if module in sys.modules
     }
+    if "n4ax" in sys.modules:  # It has no __version__.
+        facts["n4ax"] = importlib.metadata.version("n4ax")
     if any("NPP" in result.peers_ms for result in harness.results):
         with contextlib.suppress(OSError):
             facts["NPP"] = npp.version()

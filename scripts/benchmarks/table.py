@@ -1,4 +1,4 @@
-"""The results as Markdown, for the manual."""
+"""The results of a run as a Markdown table, with their targets."""
 
 import itertools
 from collections.abc import Iterator

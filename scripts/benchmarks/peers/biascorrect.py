@@ -1,4 +1,4 @@
-"""N4 and CMTK's mrbias, each from files to a corrected file."""
+"""n4ax on the GPU; on the CPU, ITK's N4 and CMTK's mrbias, each from files to a corrected file."""
 
 import os
 import shutil
@@ -7,11 +7,25 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.processors import Array, Work
+
 
 @dataclass(frozen=True)
 class Timing:
     compute_ms: float
     whole_ms: float
+
+
+def by_n4ax(scan: Array, mask: Array) -> Work:
+    """N4 in JAX, at its defaults. JAX has its own stream, so the work waits for its result."""
+    # JAX would otherwise hold three quarters of the GPU's memory for the rest of the run.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    import jax
+    import n4ax
+
+    gpu = jax.devices("gpu")[0]
+    scan, mask = (jax.device_put(values.astype("float32"), gpu) for values in (scan, mask))
+    return lambda: n4ax.n4(scan, mask).block_until_ready()
 
 
 def by_n4(scan: Path, mask: Path, output: Path, threads: int) -> Timing:

@@ -1,6 +1,7 @@
 """The rows of `biascorrect`: fit and apply on a real head, and applying alone."""
 
 import json
+import math
 import os
 from collections.abc import Iterator
 from functools import partial
@@ -9,18 +10,21 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from benchmarks.harness import Harness, Row, check_agreement, describe
-from benchmarks.peers.biascorrect import by_mrbias, by_n4
+from benchmarks.harness import Harness, Row, RowSkippedError, check_agreement, describe
+from benchmarks.peers.biascorrect import by_mrbias, by_n4, by_n4ax
 from benchmarks.processors import Array, Host
 from benchmarks.results import Result
 
 SIDE = 512
+WHITE_MATTER = 3  # Its label.
 MOST_VARIATION = 0.065  # In white matter, which has 0.109 before.
+# The standard deviation of log(n4ax's / ours) in white matter. With no correction it is 0.076.
+MOST_DIFFERENCE = 0.04
 
 
 def rows() -> Iterator[Row]:
-    yield Row("biascorrect gpu 169x210x186", True, partial(fit, "cuda"))
-    yield Row("biascorrect cpu 169x210x186", False, partial(fit, "cpu"))
+    yield Row("biascorrect gpu 169x210x186", True, fit_on_gpu)
+    yield Row("biascorrect cpu 169x210x186", False, fit_on_cpu)
     yield Row(f"biascorrect gpu {SIDE}x{SIDE}x{SIDE}, apply degree 4", True, apply)
 
 
@@ -34,28 +38,58 @@ def load(harness: Harness, path: Path) -> Array:
     return np.load(copy)
 
 
-def check_evenness(harness: Harness, result: Result, name: str, corrected: Path) -> None:
+def white_matter(harness: Harness, scan: Array) -> Array:
+    return scan[ndimage.binary_erosion(load(harness, head("labels")) == WHITE_MATTER)]
+
+
+def check_evenness(result: Result, name: str, white: Array) -> None:
     """The methods differ, so each is held to what it is for."""
-    white = load(harness, corrected)[ndimage.binary_erosion(load(harness, head("labels")) == 3)]
     if not (variation := white.std() / white.mean()) <= MOST_VARIATION:
         result.errors.append(f"{name} leaves a variation of {variation:.3f} in white matter")
 
 
-def fit(backend: str, harness: Harness, name: str) -> None:
-    if not head("t1").is_file():
-        harness.note("Skipped, as $GPUIMG_TEST_DATA lacks mri/aomic-t1.nii.gz", name)
-        return
-    result, whole = harness.new_result(name), Result(f"{name}, whole process")
-    output = harness.program.scratch / "corrected.nii.gz"
-    command = ("biascorrect", head("t1"), "--mask", head("labels"), "-o", output)
+def fit_command(harness: Harness, backend: str, output: Path) -> tuple[object, ...]:
     machine = ("--backend", backend, "--threads", harness.threads)
-    report = harness.program.report(*command, *machine, "--repeat", 9)
-    result.ours_ms = report["items"][0]["ms"]["compute"]
-    check_evenness(harness, result, "gpuimg", output)
-    if backend == "cpu":
-        harness.results.append(whole)
-        whole.ours_ms = Host().measure(lambda: harness.program.run(*command, *machine))[0]
+    return ("biascorrect", head("t1"), "--mask", head("labels"), "-o", output, *machine)
 
+
+def fit_ours(harness: Harness, name: str, backend: str, output: Path) -> tuple[Result, Array]:
+    """Records our time, and returns the white matter as we corrected it."""
+    if not head("t1").is_file():
+        raise RowSkippedError("$GPUIMG_TEST_DATA lacks mri/aomic-t1.nii.gz")
+    result = harness.new_result(name)
+    report = harness.program.report(*fit_command(harness, backend, output), "--repeat", 9)
+    result.ours_ms = report["items"][0]["ms"]["compute"]
+    white = white_matter(harness, load(harness, output))
+    check_evenness(result, "gpuimg", white)
+    return result, white
+
+
+def fit_on_gpu(harness: Harness, name: str) -> None:
+    result, ours = fit_ours(harness, name, "cuda", harness.program.scratch / "corrected.nii.gz")
+    result.tolerance = MOST_DIFFERENCE
+
+    def check(peer: str, corrected: Array) -> None:
+        theirs = white_matter(harness, corrected)
+        check_evenness(result, peer, theirs)
+        # A field has no scale of its own, and a constant factor does not change this spread.
+        difference = float(np.log(theirs / ours).std())
+        result.differences[peer] = difference if math.isfinite(difference) else None
+        if not difference <= result.tolerance:
+            result.errors.append(f"our field differs from {peer}'s by {difference:.1%}")
+
+    scan, mask = load(harness, head("t1")), load(harness, head("labels")) > 0
+    # The host's clock, as for our own time: the fit waits for the host on the way.
+    harness.race_with(result, Host(), {"n4ax": partial(by_n4ax, scan, mask)}, check)
+    result.expect_speed_up(1.5)
+
+
+def fit_on_cpu(harness: Harness, name: str) -> None:
+    output = harness.program.scratch / "corrected.nii.gz"
+    result, _ = fit_ours(harness, name, "cpu", output)
+    whole = harness.new_result(f"{name}, whole process")
+    command = fit_command(harness, "cpu", output)
+    whole.ours_ms = Host().measure(lambda: harness.program.run(*command))[0]
     for peer, run in {"N4": by_n4, "mrbias": by_mrbias}.items() if harness.with_peers else ():
         try:
             timing = run(head("t1"), head("labels"), output, harness.threads)
@@ -63,10 +97,8 @@ def fit(backend: str, harness: Harness, name: str) -> None:
             harness.note(f"{peer} did not run ({describe(error)})", name)
             continue
         result.peers_ms[peer], whole.peers_ms[peer] = timing.compute_ms, timing.whole_ms
-        check_evenness(harness, result, peer, output)
-    if backend == "cuda" and not result.peers_ms and (quoted := os.environ.get("GPUIMG_N4_MS")):
-        result.peers_ms["N4, on another machine"] = float(quoted)
-    result.expect_speed_up(200 if backend == "cuda" else 10)
+        check_evenness(result, peer, white_matter(harness, load(harness, output)))
+    result.expect_speed_up(10)
     whole.expect_speed_up(3)
 
 

@@ -102,8 +102,8 @@ def against_cudasift(harness: Harness, name: str) -> None:
         result.errors.append(f"we found {len(ours.points)} features, not {MANY}")
     result.targets.append(Target("ms", "≤", TARGET_MS, ours.ms))
     harness.note(
-        f"CudaSift is not run: {CUDASIFT_MS} ms is quoted for 7,574 features of this photo, "
-        "upscaled, on an H200",
+        f"CudaSift is not run: {CUDASIFT_MS} ms is quoted from a separate run of its commit "
+        "5bc874a on an H200, which found 7,574 features in this photo, upscaled",
         name,
     )
 
