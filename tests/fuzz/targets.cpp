@@ -1,0 +1,225 @@
+// libFuzzer targets for the project's own parsers; scripts/fuzz runs them.
+//
+// An input is one or more files, each below a line such as "==> a.nhdr <==", so that a header can
+// have its data beside it. The first file is opened. It may be read or refused with an Error; any
+// other exception would reach the user without a cause or a remedy, and counts as a fault.
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <set>
+
+#include "cli/config_file.hpp"
+#include "cli/kernel_source.hpp"
+#include "cli/subcommands.hpp"
+#include "core/cpu/cpu_backend.hpp"
+#include "core/io/bias_model_file.hpp"
+#include "core/io/features/feature_files.hpp"
+#include "core/io/point_table_read.hpp"
+#include "core/io/slab_io.hpp"
+#include "core/io/text_file.hpp"
+#include "core/ops/jpeg_check.hpp"
+#include "core/ops/kernel_text.hpp"
+#include "core/pipeline/journal.hpp"
+#include "core/summary/merge.hpp"
+#include "core/summary/merged_json.hpp"
+#include "core/summary/page.hpp"
+
+namespace gpuimg::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Index memory = Index{64} << 20;
+
+void ignore_warning(const std::string& /*warning*/) {}
+
+void image(const fs::path& path) {
+  partners_of(path);
+  const auto reader = open_reader(path, {}, ignore_warning);
+  MemoryPool pool(memory);
+  int slabs = 0;
+  for_each_slab(reader->info(), memory, 1, [&](const Slab& slab) {
+    if (++slabs > 8) throw Error("enough of it was read");
+    read_slab(*reader, slab, pool);
+  });
+}
+
+// Also the check of the coded data that comes before a GPU decodes it.
+void photo(const fs::path& path) {
+  const auto reader = open_reader(path, {}, ignore_warning);
+  if (const CodedJpeg* coded = reader->coded_jpeg()) {
+    const auto cpu = make_cpu_backend({.host_bytes = memory});
+    JpegCheck(*cpu, [](const HuffmanWalk& walk, Index pieces) {
+      for (Index piece = 0; piece < pieces; ++piece) walk(piece);
+    }).sound_part(*coded);
+  }
+  image(path);
+}
+
+void kernel_file(const fs::path& path) { load_kernel(path, ignore_warning).make(2).taps(); }
+
+// The file holds what would follow --kernel.
+void kernel_argument(const fs::path& path) {
+  const std::string text = read_plain_text(path);
+  if (!named_kernel(text)) parse_inline_kernel(text);
+}
+
+// Parses as the program does, but runs nothing.
+void parse_arguments(const std::vector<std::string>& arguments,
+                     const std::function<void(CLI::App&)>& use) {
+  CLI::App program;
+  std::vector<Action> actions;  // They own what the options write to.
+  for (const Subcommand& entry : subcommands()) {
+    CLI::App* command = program.add_subcommand(entry.name);
+    Options options(*command);
+    actions.push_back(entry.define(options));
+    command->add_option("--config");
+    for (CLI::Option* option : command->get_options()) option->required(false);
+  }
+  try {
+    program.parse(std::vector(arguments.rbegin(), arguments.rend()));
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  use(program);
+}
+
+// The file is named after the subcommand.
+void config(const fs::path& path) {
+  parse_arguments({path.stem(), "--config", path}, [](CLI::App& program) {
+    if (program.get_subcommands().empty()) return;
+    parse_arguments(expand_config(program).arguments, [](CLI::App& /*program*/) {});
+  });
+}
+
+void points(const fs::path& path) {
+  holds_point_table(path);
+  read_point_table(path, ignore_warning);
+}
+
+void features(const fs::path& path) {
+  holds_features(path);
+  read_features(path);
+}
+
+void bias_model(const fs::path& path) { bias_model_text(read_bias_model(path)); }
+
+void report(const fs::path& path) {
+  const Summary summary = merge_reports({.paths = {path}}, true);
+  if (summary.runs.empty()) return;
+  const Findings findings = examine(summary);
+  summary_page(summary, findings);
+  merged_json(summary, findings);
+}
+
+// The file is an output, with the journal beside it.
+void journal(const fs::path& path) {
+  Journal journal;
+  journal.own_files(path);
+  journal.up_to_date({.output = path}, 0);
+}
+
+struct Parser {
+  std::string_view target;
+  std::vector<std::string_view> endings;  // Of the first file's name.
+  void (*read)(const fs::path&);
+};
+
+const std::vector<Parser> parsers{
+    {"headers", {".nrrd", ".nhdr", ".mha", ".mhd", ".vol"}, image},
+    {"arrays", {".nii", ".nii.gz", ".hdr", ".mrc", ".npy", ".pnm", ".pbm", ".pfm"}, image},
+    {"tiff", {".tif"}, image},
+    {"jpeg", {".jpg"}, photo},
+    {"kernels", {".txt"}, kernel_file},
+    {"kernels", {".argument"}, kernel_argument},
+    {"config", {".ini"}, config},
+    {"tables", {"points.csv", "points.tsv", "points.txt"}, points},
+    {"tables", {"features.csv", "features.txt", ".key", ".npz"}, features},
+    {"records", {"model.json"}, bias_model},
+    {"records", {"report.json"}, report},
+    {"records", {"output.csv"}, journal},
+};
+
+std::string_view chosen_target;
+
+class WorkFolder {
+ public:
+  WorkFolder() {
+    std::string name = fs::temp_directory_path() / "gpuimg-fuzz-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make " + name);
+    path_ = name;
+  }
+  ~WorkFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  // Replaces the folder's files with those of `input`. Returns the first, or an empty path.
+  fs::path unpack(std::string_view input) const {
+    for (const auto& entry : fs::directory_iterator(path_)) fs::remove(entry);
+    constexpr std::string_view before = "==> ", after = " <==\n";
+    // No slash, so nothing is written outside the folder.
+    constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyz0123456789._-";
+    fs::path first;
+    while (input.starts_with(before)) {
+      input.remove_prefix(before.size());
+      const std::string_view name = input.substr(0, input.substr(0, 64).find_first_not_of(letters));
+      input.remove_prefix(name.size());
+      if (name.size() < 3 || !input.starts_with(after)) break;
+      input.remove_prefix(after.size());
+      const std::string_view bytes = input.substr(0, input.find(before));
+      input.remove_prefix(bytes.size());
+      std::ofstream(path_ / name, std::ios::binary) << bytes;
+      if (first.empty()) first = path_ / name;
+    }
+    return first;
+  }
+
+ private:
+  fs::path path_;
+};
+
+void run(std::string_view input) {
+  static const WorkFolder folder;
+  const std::string path = folder.unpack(input);
+  for (const auto& [target, endings, read] : parsers) {
+    const auto ends_path = [&](std::string_view ending) { return path.ends_with(ending); };
+    if (target != chosen_target || std::ranges::none_of(endings, ends_path)) continue;
+    try {
+      read(path);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer.
+    }
+  }
+}
+
+// Without --target=NAME, lists the names and ends the program.
+void choose_target(std::span<char*> arguments) {
+  std::set<std::string_view> names;
+  for (const Parser& parser : parsers) names.insert(parser.target);
+  for (const std::string_view name : names) {
+    if (std::ranges::count(arguments, fmt::format("--target={}", name)) > 0) chosen_target = name;
+  }
+  if (!chosen_target.empty()) return;
+  for (const std::string_view name : names) fmt::print("{}\n", name);
+  std::exit(arguments.size() == 1 ? 0 : 2);
+}
+
+}  // namespace
+}  // namespace gpuimg::fuzz
+
+// NOLINTBEGIN(readability-identifier-naming,readability-non-const-parameter): libFuzzer's names.
+extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
+  gpuimg::fuzz::choose_target({*argv, static_cast<std::size_t>(*argc)});
+  return 0;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  gpuimg::fuzz::run({data, size});
+  return 0;
+}
+// NOLINTEND(readability-identifier-naming,readability-non-const-parameter)
