@@ -24,6 +24,8 @@ class Messages final : public BatchObserver {
  public:
   Messages(std::FILE* verdicts, bool is_dry_run) : verdicts_(verdicts), is_dry_run_(is_dry_run) {}
 
+  void warned(const std::string& warning) override { log_warning(warning); }
+
   void started(Index jobs, Index passed_over, const BackendChoice& backends) override {
     std::vector<std::string> devices;
     for (const auto& worker : backends.workers) devices.push_back(worker.backend->device_name());

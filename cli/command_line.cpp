@@ -163,6 +163,9 @@ ExitStatus run_command_line(int argc, const char* const* argv, const GpuAccess& 
   } catch (const BackendUnavailable& error) {
     log_error(error.what());
     return ExitStatus::no_backend;
+  } catch (const std::bad_alloc&) {
+    log_error("out of memory; check `ulimit -v`, or give a smaller --memory");
+    return ExitStatus::failed;
   } catch (const std::exception& error) {
     log_error(error.what());
     return ExitStatus::failed;

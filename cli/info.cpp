@@ -6,6 +6,7 @@
 #include "cli/log.hpp"
 #include "cli/shared_options.hpp"
 #include "core/blame.hpp"
+#include "core/io/slices.hpp"
 #include "core/parallel.hpp"
 #include "core/pipeline/backend_choice.hpp"
 #include "core/pipeline/find_inputs.hpp"
@@ -51,7 +52,8 @@ void print_machine(const GpuAccess& gpu, bool as_json) {
 }
 
 ExitStatus print_images(const InfoOptions& options) {
-  const FoundInputs found = find_inputs(options.inputs, {options.recursive, options.read.stack});
+  const FoundInputs found = find_inputs(options.inputs, {options.recursive, options.read});
+  for (const std::string& warning : found.warnings) log_warning(warning);
   bool failed = !found.failures.empty();
   for (const auto& [path, error] : found.failures) log_error(FileError(path, error).what());
   Json list = Json::array();
@@ -59,9 +61,9 @@ ExitStatus print_images(const InfoOptions& options) {
     std::string text;
     try {
       blaming(file.path, [&] {
-        const auto reader = open_reader(file.path, options.read, [&](const std::string& warning) {
-          log_warning(file.path + ": " + warning);
-        });
+        const auto reader = open_input(
+            file.path, file.slices, options.read,
+            [&](const std::string& warning) { log_warning(file.path + ": " + warning); });
         const Statistics statistics = measure(*reader, options.machine.host_bytes());
         if (options.json) {
           list.push_back(describe_as_json(file.path, reader->info(), statistics));

@@ -49,7 +49,8 @@ Index parse_bytes(const std::string& text) {
 void add_read_options(Options& options, ReadOptions& read) {
   RawOptions& raw = read.raw;
   options.flag("--stack", read.stack,
-               "A folder of numbered slices is one volume, as input and as output");
+               "Numbered slices, in a folder or named one by one, are one volume; an output folder "
+               "gets slices");
   options.parsed(
       "--series", "N",
       [&read](const std::string& text) {

@@ -27,6 +27,11 @@ struct OutOfMemory : Error {
   using Error::Error;
 };
 
+// The job does not fit its memory limit, however it is cut.
+struct OverMemoryLimit : Error {
+  using Error::Error;
+};
+
 // An operation met NaN or infinity, which it cannot take. The pipeline counts them for the message.
 struct NonFiniteInput : Error {
   NonFiniteInput() : Error("its values are too large for float32 sums; scale them down") {}

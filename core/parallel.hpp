@@ -14,7 +14,8 @@ void parallel_ranges(Index count, Index item_cost, const std::function<void(Rang
 
 void parallel_sort(std::span<std::uint64_t> values);
 
-// For the rest of the process; 0 means every core that it may use.
+// For the rest of the process; 0 means every core that it may use, within its control group's CPU
+// quota. Tight limits on processes or address space lower any number.
 void limit_threads(int threads);
 int thread_count();
 

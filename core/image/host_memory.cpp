@@ -10,6 +10,7 @@
 #include <string>
 
 #include "core/error.hpp"
+#include "core/text.hpp"
 
 namespace gpuimg {
 
@@ -26,19 +27,30 @@ HostMemory allocate_host(Index bytes) {
   return memory;
 }
 
+std::vector<std::filesystem::path> control_groups(std::string_view controller) {
+  std::vector<std::filesystem::path> folders;
+  std::ifstream groups("/proc/self/cgroup");
+  // A line is "4:cpu,cpuacct:/a/b", or "0::/a/b" for v2.
+  for (std::string line; std::getline(groups, line);) {
+    const auto fields = split(line, ":");
+    if (fields.size() < 3 || !fields[2].starts_with('/')) continue;
+    const bool unified = fields[1].empty();
+    if (!unified && std::ranges::count(split(fields[1], ","), controller) == 0) continue;
+    const std::string root = fmt::format("/sys/fs/cgroup/{}", unified ? "" : controller);
+    for (std::filesystem::path group = line.substr(line.find('/'));; group = group.parent_path()) {
+      folders.emplace_back(root + group.string());
+      if (!group.has_relative_path()) break;
+    }
+  }
+  return folders;
+}
+
 Index available_host_memory() {
   Index bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const bool unified = line.starts_with("0::");
-    if (!unified && line.find(":memory:") == std::string::npos) continue;
-    const std::string root = unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
-    // A limit on any enclosing group holds too.
-    for (std::filesystem::path group = line.substr(line.find('/'));; group = group.parent_path()) {
-      std::ifstream file(root + group.string() +
-                         (unified ? "/memory.max" : "/memory.limit_in_bytes"));
-      if (Index limit = 0; file >> limit) bytes = std::min(bytes, limit);
-      if (!group.has_relative_path()) break;
+  for (const std::filesystem::path& group : control_groups("memory")) {
+    // Above memory.high a process is not killed, but slowed almost to a halt.
+    for (const char* name : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
+      if (Index limit = 0; std::ifstream(group / name) >> limit) bytes = std::min(bytes, limit);
     }
   }
   return bytes;

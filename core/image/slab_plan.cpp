@@ -17,7 +17,7 @@ SlabPlan::SlabPlan(Extent whole, const std::function<bool(Extent)>& fits)
     (fits(slab_) ? most : too_many) = slab_[axis];
   }
   if (most == 0) {
-    throw Error(
+    throw OverMemoryLimit(
         "not even one row, with what it depends on, fits in memory; raise --memory, or if the GPU "
         "is full give --backend cpu");
   }

@@ -18,6 +18,7 @@ class ScratchFile {
   void read(Index offset, std::byte* out, Index count) const;
 
  private:
+  std::string folder_;
   int descriptor_;
 };
 

@@ -39,17 +39,20 @@ struct NumberedName {
   std::string name() const { return path.filename(); }
 };
 
-std::vector<NumberedName> numbered_files(const fs::path& folder, const Warn& warn) {
-  std::vector<NumberedName> files;
+std::vector<fs::path> images_in(const fs::path& folder) {
+  std::vector<fs::path> files;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
-    const fs::path& path = entry->path();
-    if (!is_visible_image(path)) continue;
     if (std::ssize(files) == 2 * max_pages) break;  // Each may have a header.
-    files.emplace_back(path);
+    if (is_visible_image(entry->path())) files.push_back(entry->path());
   }
   if (error) throw Error(fmt::format("cannot list it: {}; check its permissions", error.message()));
+  return files;
+}
+
+std::vector<NumberedName> numbered_files(const std::vector<fs::path>& paths, const Warn& warn) {
+  std::vector<NumberedName> files(paths.begin(), paths.end());
   std::ranges::sort(files, {},
                     [](const NumberedName& file) { return std::tie(file.numbers, file.path); });
 
@@ -85,6 +88,24 @@ std::vector<NumberedName> numbered_files(const fs::path& folder, const Warn& war
   return files;
 }
 
+// In a grid, such as channel by z, the later numbers start again when an earlier one steps.
+void refuse_grid(const std::vector<NumberedName>& files) {
+  const NumberedName& first = files.front();
+  const auto stepping = std::ranges::mismatch(first.numbers, files.back().numbers).in1;
+  if (stepping == first.numbers.end()) return;
+  const auto slow = stepping - first.numbers.begin();
+  const auto next = std::ranges::find_if(
+      files, [&](const NumberedName& file) { return file.numbers[slow] != *stepping; });
+  const bool is_decimal = split(first.text, std::string_view("\0", 1))[slow + 1] == ".";
+  if (next == files.begin() + 1 || is_decimal ||
+      !std::equal(stepping + 1, first.numbers.end(), next->numbers.begin() + slow + 1))
+    return;
+  throw Error(fmt::format(
+      "the numbers form a grid ({}, {}, ..., {}), as of channels or time points by z; name the "
+      "slices of one volume, with a wildcard or --from-list",
+      first.name(), files[1].name(), next->name()));
+}
+
 void warn_of_odd_numbering(const std::vector<NumberedName>& files, const Warn& warn) {
   const auto step_at = [&](std::size_t i) {
     std::vector<double> step = files[i].numbers;
@@ -110,9 +131,10 @@ std::string describe(const ImageInfo& image) {
 
 class SlicesReader final : public Reader {
  public:
-  SlicesReader(const fs::path& folder, const ReadOptions& options, const Warn& warn)
+  SlicesReader(const std::vector<fs::path>& paths, const ReadOptions& options, const Warn& warn)
       : options_(options) {
-    const std::vector<NumberedName> files = numbered_files(folder, warn);
+    const std::vector<NumberedName> files = numbered_files(paths, warn);
+    refuse_grid(files);
     warn_of_odd_numbering(files, warn);
     for (const NumberedName& file : files) paths_.push_back(file.path);
     with_slice(0, warn, [&](const Reader& first) {
@@ -171,6 +193,8 @@ class SlicesReader final : public Reader {
   void with_slice(Index z, const Warn& warn, Use use) const {
     try {
       use(*open_reader(paths_[z], options_, warn));
+    } catch (const OutOfMemory&) {
+      throw;  // The job may yet succeed alone.
     } catch (const Error& error) {
       throw Error(
           fmt::format("slice {}: {}", fs::path(paths_[z]).filename().string(), error.what()));
@@ -191,14 +215,20 @@ bool is_visible_image(const fs::path& path) {
 
 std::vector<fs::path> list_slices(const fs::path& folder) {
   std::vector<fs::path> paths;
-  for (NumberedName& file : numbered_files(folder, [](const std::string&) {}))
+  for (NumberedName& file : numbered_files(images_in(folder), [](const std::string&) {}))
     paths.push_back(std::move(file.path));
   return paths;
 }
 
 std::unique_ptr<Reader> open_slices(const fs::path& folder, const ReadOptions& options,
                                     const Warn& warn) {
-  return std::make_unique<SlicesReader>(folder, options, warn);
+  return std::make_unique<SlicesReader>(images_in(folder), options, warn);
+}
+
+std::unique_ptr<Reader> open_input(const fs::path& path, const std::vector<fs::path>& slices,
+                                   const ReadOptions& options, const Warn& warn) {
+  if (slices.empty()) return open_reader(path, options, warn);
+  return std::make_unique<SlicesReader>(slices, options, warn);
 }
 
 }  // namespace gpuimg

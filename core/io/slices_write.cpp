@@ -65,6 +65,13 @@ fs::path slice_path(const fs::path& path, Index z, Index planes) {
   return path.parent_path() / fmt::format("{}_{:0{}}{}", stem, z, digits, name.substr(stem.size()));
 }
 
+fs::path first_slice_like(const fs::path& path) {
+  std::string name = path.filename();
+  const auto number = name.rfind('_') + 1, end = name.find_first_not_of("0123456789", number);
+  if (number == 0 || end == std::string::npos || end < number + 4 || name[end] != '.') return {};
+  return path.parent_path() / name.replace(number, end - number, "0000");
+}
+
 std::unique_ptr<Writer> create_slices(const fs::path& path, const ImageInfo& info,
                                       const WriteOptions& options, StagedFiles& files,
                                       const Warn& warn) {

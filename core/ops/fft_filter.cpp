@@ -28,7 +28,7 @@ class FilterTask final : public FourierTask {
     float mask = 1;
     if (options_.mask) {
       const Extent n = options_.mask->extent;
-      mask = options_.mask->read({0, {n.z / 2, n.z / 2 + 1}, {n.y / 2, n.y / 2 + 1}}).at(n.x / 2);
+      mask = options_.mask->open()({0, {n.z / 2, n.z / 2 + 1}, {n.y / 2, n.y / 2 + 1}}).at(n.x / 2);
     }
     return with_profile(gains_.profile,
                         [&](auto shape) { return real_gain<shape()>(gains_, {}, mask, mask); });
@@ -87,10 +87,11 @@ class FilterTask final : public FourierTask {
     const Extent n = options_.mask->extent;
     const Index band = std::clamp<Index>((Index{1} << 20) / n.x, 1, n.y);
     mask_store_.emplace(subject_, plan_.columns, n.rows());
+    const GainMask::Read read = options_.mask->open();
     for (Index z = 0; z < n.z; ++z) {
       for (Index y = 0; y < n.y; y += band) {
         const Slab slab{0, {z, z + 1}, {y, std::min(y + band, n.y)}};
-        const std::vector<float> gains = options_.mask->read(slab);
+        const std::vector<float> gains = read(slab);
         std::vector<Frequency> pairs;
         for (Index k = 0; k < plan_.columns; ++k) {
           for (Index row = 0; row < slab.y.size(); ++row) {

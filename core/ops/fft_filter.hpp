@@ -26,9 +26,11 @@ struct Notch {
 
 // Gains with zero frequency at n / 2, read as they are needed.
 struct GainMask {
+  using Read = std::function<std::vector<float>(const Slab&)>;
+
   std::string name;
   Extent extent;
-  std::function<std::vector<float>(const Slab&)> read;
+  std::function<Read()> open;  // Any thread may call it. What it returns serves one thread.
 };
 
 struct FftFilterOptions {

@@ -98,8 +98,8 @@ class MaskTask final : public Task {
 
   void run(const Placement& place, View<const float> /*in*/, View<float> out) override {
     const Slab& slab = place.output;
-    const std::vector<float> mask =
-        options_.mask ? options_.mask->read(slab) : std::vector<float>{};
+    if (options_.mask && !read_mask_) read_mask_ = options_.mask->open();
+    const std::vector<float> mask = read_mask_ ? read_mask_(slab) : std::vector<float>{};
     const Extent n = gains_.size;
     parallel_ranges(out.extent.rows(), n.x, [&](Range rows) {
       for (Index row = rows.begin; row < rows.end; ++row) {
@@ -133,6 +133,7 @@ class MaskTask final : public Task {
   FftFilterOptions options_;
   Gains gains_;
   float scale_;
+  GainMask::Read read_mask_;
 };
 
 }  // namespace

@@ -62,9 +62,9 @@ void require_room(Extent picture, const ImageInfo& image, const SiftOptions& opt
       "{}shrink it to {}", options.no_upscale ? "" : "add --no-upscale, or ", to_string(fitting));
   if (!is_numbered(picture))
     throw Error(fmt::format("{} is more than sift can take; {}", to_string(picture), remedy));
-  throw Error(fmt::format("{} needs {} MiB, but {} MiB may be used; raise --memory, {}",
-                          to_string(picture), ceil_div(needed(picture), 1 << 20), memory >> 20,
-                          remedy));
+  throw OverMemoryLimit(fmt::format("{} needs {} MiB, but {} MiB may be used; raise --memory, {}",
+                                    to_string(picture), ceil_div(needed(picture), 1 << 20),
+                                    memory >> 20, remedy));
 }
 
 // The back end's order among equal scores is that of the sites.

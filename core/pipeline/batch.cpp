@@ -54,18 +54,19 @@ struct Plan {
   Index passed_over = 0;
   CpuEstimate estimate;  // Of the whole list, so that all shards and reruns take one back end.
   Report report;
+  std::vector<std::string> warnings;
 };
 
 Plan make_plan(const BatchOptions& options, const Operation* operation, Journal& journal) {
   if (!options.report.empty()) require_report_format(options.report);
   std::vector<std::string> outputs{options.output, options.preview};
   for (const auto& side : options.side_outputs) outputs.push_back(side.second.path);
-  FoundInputs found =
-      find_inputs(options.inputs, {options.recursive, options.job.read.stack}, outputs);
+  FoundInputs found = find_inputs(options.inputs, {options.recursive, options.job.read}, outputs);
   Plan plan{.passed_over = std::ssize(found.passed_over),
             .report = {.command = options.command,
                        .parameters = parameters_of(operation, options.job),
-                       .shard = options.shard}};
+                       .shard = options.shard},
+            .warnings = found.warnings};
   plan.jobs = list_jobs(options, std::move(found), journal);
   if (operation != nullptr) plan.estimate = estimate_for(plan.jobs, *operation, options.job);
   if (options.shard) {
@@ -81,7 +82,7 @@ Plan make_plan(const BatchOptions& options, const Operation* operation, Journal&
 bool keeps_journal(const BatchOptions& options, const std::vector<Job>& jobs) {
   if (options.resume || options.shard || jobs.size() != 1) return true;
   const Job& job = jobs.front();
-  return job.input != options.inputs.front() &&
+  return job.slices.empty() && job.input != options.inputs.front() &&
          fs::path(job.input).parent_path() == fs::path(job.output).parent_path();
 }
 
@@ -134,6 +135,7 @@ Report run_batch(const BatchOptions& options, const Operation* operation, const 
   limit_threads(options.machine.threads);
   Journal journal;
   Plan plan = make_plan(options, operation, journal);
+  for (const std::string& warning : plan.warnings) observer.warned(warning);
   const std::vector<Job>& jobs = plan.jobs;
   Ledger ledger(std::move(plan.report), options.dry_run ? "" : options.report, options.fail_fast,
                 wall, observer);

@@ -68,9 +68,11 @@ class ImageJob {
 
  private:
   Subject subject(MemoryPool& host) {
-    Subject subject{input_, context_.options.per_plane, [this, &host](Index bytes) {
+    Subject subject{input_, context_.options.per_plane,
+                    [this, &host](Index bytes) {
                       return make_scratch(bytes, spare_bytes_, host, context_.scratch_folder());
-                    }};
+                    },
+                    context_.warn};
     if (!context_.options.channel.empty())
       subject.image.colour = ColourModel::none;  // Alpha is data then.
     return subject;

@@ -4,7 +4,10 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <csignal>
+#include <cstdio>
+#include <cstdlib>
 #include <mutex>
 #include <thread>
 
@@ -23,14 +26,39 @@ Listener& listener() {
   return *instance;
 }
 
+std::atomic<int> final_status = 1;
+
+[[noreturn]] void end_now(int /*signal*/ = 0) { _exit(final_status); }
+
 // Nothing has to ask whether to stop, so a long kernel or a slow read cannot delay the end.
 [[noreturn]] void end_at_signal(sigset_t signals) {
   int signal = 0;
   sigwait(&signals, &signal);
-  alarm(60);  // In case a disk or a pipe hangs.
+  final_status = 128 + signal;
+  end_within(60);  // In case a disk or a pipe hangs.
   listener().mutex.lock();
   (listener().last_words ? listener().last_words : StagedFiles::abandon_all)();
-  _exit(128 + signal);
+  end_now();
+}
+
+[[noreturn]] void end_at_exception() {
+  if (!std::current_exception()) std::abort();
+  static std::mutex first_only;
+  first_only.lock();
+  end_within(10);
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    // fprintf, since there may be no memory left to format a string in.
+    std::fprintf(
+        stderr,
+        "gpuimg: cannot go on: %s; check `ulimit -u` and `ulimit -v`, or give fewer --threads\n",
+        error.what());
+  } catch (...) {
+    std::abort();
+  }
+  StagedFiles::abandon_all();
+  end_now();
 }
 
 pthread_t watcher;
@@ -57,6 +85,13 @@ void watch_for_signals() {
   for (const int signal : endings) {
     if (sigismember(&signals, signal) == 1) std::signal(signal, pass_to_watcher);
   }
+}
+
+void report_uncaught_exceptions() { std::set_terminate(end_at_exception); }
+
+void end_within(unsigned seconds) {
+  std::signal(SIGALRM, end_now);
+  alarm(seconds);
 }
 
 OnInterrupt::OnInterrupt(std::function<void()> last_words) {

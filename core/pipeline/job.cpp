@@ -1,5 +1,6 @@
 #include "core/pipeline/job.hpp"
 
+#include "core/io/slices.hpp"
 #include "core/pipeline/channels.hpp"
 #include "core/pipeline/correction_job.hpp"
 #include "core/pipeline/feature_job.hpp"
@@ -49,7 +50,7 @@ double estimate_cpu_ms(const Job& job, const Operation& operation, const JobOpti
                        Backend& cpu) {
   try {
     Subject subject{.per_plane = options.per_plane};
-    subject.image = open_reader(job.input, options.read, subject.warn)->info();
+    subject.image = open_input(job.input, job.slices, options.read, subject.warn)->info();
     const Index channels = pick_channels(subject.image, options.channel).size();
     return operation.estimated_ms(subject, channels, cpu) *
            static_cast<double>(subject.image.frames * (options.repeat + 1));

@@ -21,6 +21,7 @@ struct Job {
   bool as_slices = false;  // The output is a file for each plane, numbered after `output`.
   Index input_bytes = 0;   // With its partner files.
   std::string fault;       // The error of an input that is known to fail, such as an empty folder.
+  std::vector<std::filesystem::path> slices;  // What `input` stands for, if they were named.
 
   std::vector<std::string> all_outputs() const;  // The main one first.
 };

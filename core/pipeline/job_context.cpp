@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/blame.hpp"
+#include "core/io/slices.hpp"
 #include "core/ops/jpeg_codec.hpp"
 #include "core/pipeline/channels.hpp"
 #include "core/stopwatch.hpp"
@@ -28,7 +29,7 @@ void JobContext::open() {
   reading.wanted_channels = [this](const ImageInfo& image) {
     return pick_channels(image, options.channel);
   };
-  result.ms.read = elapsed_ms([&] { reader = open_reader(job.input, reading, warn); });
+  result.ms.read = elapsed_ms([&] { reader = open_input(job.input, job.slices, reading, warn); });
   result.shape = input().extent;
   channels = pick_channels(input(), options.channel);
   if (!options.channel.empty()) result.channel = describe_channel(input(), channels.begin);

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <charconv>
 #include <fstream>
+#include <random>
 
 #include "core/pipeline/report.hpp"
 #include "core/text.hpp"
@@ -24,6 +25,38 @@ constexpr std::string_view tag = "gpuimg-resume 1";
 
 fs::path journal_in(const fs::path& folder) {
   return folder / (std::string(own_file_prefix) + "resume");
+}
+
+// Earlier versions kept one file under the journal's name. It has this one while a folder replaces
+// it.
+fs::path moving_journal_in(const fs::path& folder) { return journal_in(folder) += "-old"; }
+
+// Several shards may do this at once. Linking and unlinking both fail on a folder, and the records
+// are at all times in one of the places that a reader goes through.
+void make_journal_folder(const fs::path& folder) {
+  const fs::path journal = journal_in(folder), moving = moving_journal_in(folder);
+  std::error_code error;
+  if (fs::is_regular_file(journal, error)) {
+    fs::create_hard_link(journal, moving, error);
+    if (error) fs::copy_file(journal, moving, fs::copy_options::skip_existing, error);
+    unlink(journal.c_str());
+  }
+  fs::create_directory(journal, error);
+  fs::rename(moving, journal / ".0", error);
+}
+
+// A file is named ".N-RANDOM", with N above all that were there. The nodes' clocks may differ.
+std::vector<std::pair<Index, fs::path>> oldest_first(const fs::path& journal) {
+  std::vector<std::pair<Index, fs::path>> files;
+  std::error_code error;
+  for (fs::directory_iterator entry(journal, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (const auto number = parse_number<int>(split(name, "-").front().substr(1)))
+      files.emplace_back(*number, entry->path());
+  }
+  std::ranges::sort(files);
+  return files;
 }
 
 // So that a project's folder can be moved whole, and a run be resumed from another folder.
@@ -70,6 +103,7 @@ void Journal::set_settings(const Facts& settings, const std::vector<std::string>
 Journal::Digest Journal::sources_of(const Job& job) const {
   const fs::path folder = fs::path(job.output).parent_path();
   std::string text = settings_ + seen_from(folder, job.input) + state_with_partners(job.input);
+  for (const fs::path& slice : job.slices) text += slice.filename().string() + state_of(slice);
   for (const auto& [name, file] : job.side_inputs) {
     text += name + seen_from(folder, file) + state_with_partners(file);
   }
@@ -119,17 +153,38 @@ void Journal::note(const Job& job, Digest sources, const JobResult& result,
     const std::string name = seen_from(output.parent_path(), target);
     record += name + '\0' + stamp_of(name, temporary) + '\0';
   }
-  // One append, since other shards write here too. If it fails, the job is only done again.
-  const int journal = open(journal_in(output.parent_path()).c_str(),
-                           O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  // One append, since other lanes write here too. If it fails, the job is only done again.
+  const int journal =
+      open(file_for(output.parent_path()).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
   if (journal < 0) return;
   std::ignore = write(journal, record.data(), record.size());
   close(journal);
 }
 
+const std::string& Journal::file_for(const fs::path& folder) {
+  const std::scoped_lock lock(mutex_);
+  std::string& file = files_[folder];
+  if (file.empty()) {
+    make_journal_folder(folder);
+    const auto others = oldest_first(journal_in(folder));
+    std::random_device random;
+    file = journal_in(folder) / fmt::format(".{}-{:08x}{:08x}",
+                                            others.empty() ? 1 : others.back().first + 1, random(),
+                                            random());
+  }
+  return file;
+}
+
 Journal::Folder Journal::read(const fs::path& folder) {
-  constexpr std::size_t head = 5;
   Folder found;
+  add_records(journal_in(folder), found);
+  add_records(moving_journal_in(folder), found);
+  for (const auto& [number, file] : oldest_first(journal_in(folder))) add_records(file, found);
+  return found;
+}
+
+void Journal::add_records(const fs::path& file, Folder& found) {
+  constexpr std::size_t head = 5;
   std::vector<std::string> fields;
   const auto end_record = [&] {
     if (fields.size() > head && (fields.size() - head) % 2 == 0 && fields[0] == tag &&
@@ -142,12 +197,11 @@ Journal::Folder Journal::read(const fs::path& folder) {
     }
     fields.clear();
   };
-  std::ifstream file(journal_in(folder));
-  for (std::string field; std::getline(file, field, '\0');) {
+  std::ifstream stream(file);
+  for (std::string field; std::getline(stream, field, '\0');) {
     field.empty() ? end_record() : fields.push_back(field);
   }
   end_record();
-  return found;
 }
 
 const Journal::Folder& Journal::folder_of(const fs::path& output) {

@@ -8,9 +8,10 @@
 
 namespace gpuimg {
 
-// What --resume goes by. A hidden file in each output folder has a record for each job: its files
+// What --resume goes by. A hidden folder in each output folder has a record for each job: its files
 // with their sizes and times, and a digest of those of its inputs and of the settings. Whatever
 // changes any of these, or spoils a record, makes the job out of date.
+// Each process appends to a file of its own there, since NFS loses appends that several nodes make.
 class Journal {
  public:
   using Digest = std::uint64_t;
@@ -27,8 +28,7 @@ class Journal {
   std::vector<std::string> own_files(const std::filesystem::path& output);
 
   // Comes before the commit, so that no file appears without its record.
-  static void note(const Job& job, Digest sources, const JobResult& result,
-                   const StagedFiles& staged);
+  void note(const Job& job, Digest sources, const JobResult& result, const StagedFiles& staged);
 
  private:
   struct File {
@@ -45,11 +45,14 @@ class Journal {
     std::unordered_set<std::string> stamps;
   };
   static Folder read(const std::filesystem::path& folder);
+  static void add_records(const std::filesystem::path& file, Folder& found);
+  const std::string& file_for(const std::filesystem::path& folder);
   const Folder& folder_of(const std::filesystem::path& output);
 
   std::string settings_;
   std::mutex mutex_;
   std::unordered_map<std::string, Folder> folders_;
+  std::unordered_map<std::string, std::string> files_;  // Those that we write, by output folder.
 };
 
 }  // namespace gpuimg

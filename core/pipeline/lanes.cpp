@@ -94,11 +94,13 @@ class Lane {
         return {std::move(context->result), context->staged};
       } catch (const FileError& error) {
         if (attempt <= 1) shortage = error.what();
-        if (error.is_out_of_memory && attempt <= most_halvings) {
+        if (error.kind == FileError::Kind::out_of_memory && attempt <= most_halvings) {
           if (attempt == 0) caution_ *= 2;
           continue;
         }
-        context->result.error = attempt > 1 ? shortage : error.what();
+        // A limit that we have lowered ourselves is not the cause.
+        const bool is_shortage = attempt > 1 && error.kind != FileError::Kind::other;
+        context->result.error = is_shortage ? shortage : error.what();
         return {std::move(context->result), nullptr};
       }
     }
@@ -159,8 +161,10 @@ LaneTotals run_lanes(Work& work, BackendChoice& backends) {
   }
   {
     std::vector<std::jthread> threads;
-    for (auto lane = std::next(lanes.begin()); lane != lanes.end(); ++lane) {
-      threads.emplace_back(&Lane::run, &*lane);
+    try {
+      for (auto lane = std::next(lanes.begin()); lane != lanes.end(); ++lane)
+        threads.emplace_back(&Lane::run, &*lane);
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer lanes do the work.
     }
     lanes.front().run();
   }

@@ -32,11 +32,14 @@ Ledger::Ledger(Report report, std::string path, bool fail_fast, const Stopwatch&
 }
 
 void Ledger::start(const BackendChoice& backends, Index passed_over) {
-  const std::scoped_lock lock(mutex_);
-  report_.backend = backends.main().name();
-  for (const auto& worker : backends.workers)
-    report_.devices.push_back(worker.backend->device_name());
-  report_.start_s = wall_.seconds();
+  {
+    const std::scoped_lock lock(mutex_);
+    report_.backend = backends.main().name();
+    for (const auto& worker : backends.workers)
+      report_.devices.push_back(worker.backend->device_name());
+    report_.start_s = wall_.seconds();
+  }
+  const std::scoped_lock lock(observer_mutex_);
   observer_.started(std::ssize(report_.items), passed_over, backends);
 }
 
@@ -52,35 +55,47 @@ std::optional<Index> Ledger::claim() {
 }
 
 void Ledger::progress(Index item, double share) {
-  const std::scoped_lock lock(mutex_);
-  add_progress(item, share);
+  std::unique_lock lock(mutex_);
+  const double done = add_progress(item, share);
+  lock.unlock();
+  const std::scoped_lock telling(observer_mutex_);
+  observer_.progressed(done);
 }
 
-void Ledger::add_progress(Index item, double share) {
-  done_ += share - std::exchange(shares_[item], share);
-  observer_.progressed(done_);
+double Ledger::add_progress(Index item, double share) {
+  return done_ += share - std::exchange(shares_[item], share);
 }
 
 void Ledger::record(Index item, JobResult result, Commit commit) {
   if (!fail_fast_) settle(result, commit);
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   has_failed_ |= result.error.has_value();
-  untold_[item] = {std::move(result), std::move(commit)};
-  for (; !is_halted_ && untold_.contains(told_); ++told_) {
-    Finished finished = std::move(untold_.extract(told_).mapped());
+  waiting_[item] = {std::move(result), std::move(commit)};
+  for (; !is_halted_ && waiting_.contains(settled_); ++settled_) {
+    Finished finished = std::move(waiting_.extract(settled_).mapped());
     settle(finished.result, finished.commit);
     if (fail_fast_ && finished.result.error) has_failed_ = is_halted_ = true;
-    observer_.finished(report_.items[told_] = std::move(finished.result));
+    report_.items[settled_] = std::move(finished.result);
   }
-  add_progress(item, 1);
+  const double done = add_progress(item, 1);
   shares_.erase(item);
+  const Index settled = settled_;
+  lock.unlock();
+
+  const std::scoped_lock telling(observer_mutex_);
+  announce(settled);
+  observer_.progressed(done);
+}
+
+void Ledger::announce(Index settled) {
+  while (told_ < settled) observer_.finished(report_.items[told_++]);
 }
 
 Report Ledger::close(Index memory_bytes, Index workers) {
   {
     const std::scoped_lock lock(mutex_);
-    untold_.clear();
-    for (Index item = told_; item < std::ssize(report_.items); ++item) {
+    waiting_.clear();
+    for (Index item = settled_; item < std::ssize(report_.items); ++item) {
       report_.stopped = report_.items[item].skipped = Skip::fail_fast;
     }
     report_.memory_bytes = memory_bytes;
@@ -100,8 +115,8 @@ void Ledger::end_early() {
   mutex_.lock();  // For good: the other threads stop here, or at their staged files.
   StagedFiles::abandon_all();
   std::vector<Index> to_tell;  // After the report is safe, since a message may block.
-  for (Index item = told_; item < std::ssize(report_.items); ++item) {
-    if (const auto finished = untold_.find(item); finished != untold_.end() && !fail_fast_) {
+  for (Index item = settled_; item < std::ssize(report_.items); ++item) {
+    if (const auto finished = waiting_.find(item); finished != waiting_.end() && !fail_fast_) {
       report_.items[item] = finished->second.result;
       to_tell.push_back(item);
     } else {
@@ -114,6 +129,9 @@ void Ledger::end_early() {
   } catch (const FileError& error) {
     trouble = error.what();
   }
+  end_within(2);
+  observer_mutex_.lock();
+  announce(settled_);
   for (const Index item : to_tell) observer_.finished(report_.items[item]);
   observer_.interrupted(report_, trouble);
 }

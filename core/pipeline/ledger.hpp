@@ -33,7 +33,8 @@ class Ledger {
     JobResult result;
     Commit commit;
   };
-  void add_progress(Index item, double share);
+  double add_progress(Index item, double share);
+  void announce(Index settled);
   void write();
   void end_early();
 
@@ -43,11 +44,15 @@ class Ledger {
   const Stopwatch& wall_;
   BatchObserver& observer_;
 
+  // The observer may block, as on a full pipe, so it is never called under `mutex_`.
+  std::mutex observer_mutex_;
+  Index told_ = 0;
+
   std::mutex mutex_;
-  Index claimed_ = 0, told_ = 0;
+  Index claimed_ = 0, settled_ = 0;  // The report's items below `settled_` no longer change.
   bool has_failed_ = false, is_halted_ = false;
-  std::map<Index, Finished> untold_;
-  std::map<Index, double> shares_;  // Of those in work.
+  std::map<Index, Finished> waiting_;  // For an earlier item.
+  std::map<Index, double> shares_;     // Of those in work.
   double done_ = 0;
   std::optional<OnInterrupt> on_interrupt_;
 };

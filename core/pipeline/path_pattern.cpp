@@ -8,6 +8,7 @@
 #include "core/io/features/feature_files.hpp"
 #include "core/io/image_io.hpp"
 #include "core/io/point_table.hpp"
+#include "core/text.hpp"
 
 namespace gpuimg {
 namespace fs = std::filesystem;
@@ -52,12 +53,41 @@ std::string expand(std::string_view pattern, const FoundInput& input) {
   return path;
 }
 
+// A short word after an opening brace is a slip unless a file or folder has that name.
+void refuse_unknown_fields(const std::string& pattern) {
+  constexpr std::size_t longest = 16;
+  for (auto open = pattern.find('{'); open != std::string::npos;
+       open = pattern.find('{', open + 1)) {
+    const auto end = std::min(pattern.find_first_of("{}/", open + 1), pattern.size());
+    const std::string field = pattern.substr(open, end - open + (pattern[end] == '}' ? 1 : 0));
+    const bool is_word = field.size() <= longest && field.find_first_of("-,") == std::string::npos;
+    if (!is_word || expand(field, {"a"}) != field) continue;
+    if (std::error_code ignored; fs::exists(pattern.substr(0, pattern.find('/', open)), ignored))
+      continue;
+    throw UsageError(fmt::format(
+        "{}: {} is no field; use {{stem}}, {{base}}, {{name}} or {{dir}}, or first make the folder "
+        "that has braces in its name",
+        pattern, field));
+  }
+}
+
 }  // namespace
+
+fs::path FoundInput::as_file() const {
+  if (slices.empty()) return path + slice_extension;
+  const fs::path pattern = path;
+  const std::string name = pattern.filename();
+  const auto star = name.rfind('*');
+  std::string stem(trim(std::string_view(name).substr(0, star), " _-."));
+  if (stem.empty()) stem = fs::absolute(pattern).lexically_normal().parent_path().filename();
+  return pattern.parent_path() / (stem + name.substr(star + 1));
+}
 
 PathPattern::PathPattern(std::string text, std::string extension, bool several_inputs,
                          bool after_name)
     : text_(std::move(text)), extension_(std::move(extension)), after_name_(after_name) {
   if (text_.empty()) throw UsageError("an output's name is empty; give a file or a folder");
+  refuse_unknown_fields(text_);
   std::error_code ignored;
   if (expand(text_, {"a"}) != text_) {
     kind_ = Kind::pattern;

@@ -82,6 +82,7 @@ Pairing pair_folders(const RegressionOptions& options, const Warn& warn) {
     for (const auto& [path, error] : found.failures) {
       pairing.failures.push_back({path, Verdict::unreadable, FileError(path, error).what()});
     }
+    for (const std::string& warning : found.warnings) warn(warning);
     if (!found.passed_over.empty()) {
       warn(fmt::format("{}: {} hidden or unknown files are not compared", folder,
                        found.passed_over.size()));

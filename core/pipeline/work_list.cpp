@@ -91,7 +91,8 @@ class WorkList {
       throw UsageError("-o - prints the table of one input; give a folder for several");
     }
     for (const FoundInput& file : found.files) {
-      bytes_.push_back(guard_.add_input(file.path));
+      bytes_.push_back(file.slices.empty() ? guard_.add_input(file.path)
+                                           : guard_.add_slices(file.slices));
       for (const auto& side : side_inputs_) guard_.add_input(side.second.path_for(file));
     }
     for (const std::string& path : options.other_inputs) guard_.add_input(path);
@@ -100,7 +101,10 @@ class WorkList {
   }
 
   Job job_for(const FoundInput& file, std::size_t place) {
-    Job job{.input = file.path, .output = output_.path_for(file), .input_bytes = bytes_[place]};
+    Job job{.input = file.path,
+            .output = output_.path_for(file),
+            .input_bytes = bytes_[place],
+            .slices = file.slices};
     place_output(job, file);
     for (const auto& [name, pattern] : side_inputs_) job.side_inputs[name] = pattern.path_for(file);
     for (const auto& [name, pattern] : side_outputs_) {
@@ -152,9 +156,10 @@ class WorkList {
       // One volume fills the output folder itself; several get a folder each.
       if (inputs_ > 1) job.output = named.parent_path() / stem_of(named) / named.filename();
       guard_.add_output(fs::path(job.output).parent_path(), file.path);
+      guard_.add_sliced_output(job.output, file.path);
+    } else {
+      guard_.add_output(job.output, file.path);
     }
-    guard_.add_output(job.as_slices ? slice_path(job.output, 0, 1).string() : job.output,
-                      file.path);
   }
 
   const BatchOptions& options_;

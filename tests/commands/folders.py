@@ -17,7 +17,9 @@ def files_in(folder="."):
     """Every file below the folder, hidden ones too, with its bytes; but no resume journal."""
     paths = (path for path in Path(folder).rglob("*") if path.is_file())
     return {
-        str(path.relative_to(folder)): path.read_bytes() for path in paths if path.name != JOURNAL
+        str(path.relative_to(folder)): path.read_bytes()
+        for path in paths
+        if JOURNAL not in path.parts
     }
 
 

@@ -1,6 +1,7 @@
 """Batch control: --resume, --shard, --from-list, --dry-run, --fail-fast, and files side by side."""
 
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -88,13 +89,44 @@ def test_resume_does_again_on_another_back_end(gpuimg, cuda):
 def test_resume_survives_a_move_and_a_torn_journal(gpuimg):
     make_inputs(3)
     gpuimg(f"{BLUR} --threads 1")
-    journal = Path("out", JOURNAL)
+    (journal,) = Path("out", JOURNAL).iterdir()
     journal.write_bytes(b"junk" + journal.read_bytes()[:-12])
     for folder in ("in", "out"):
         shutil.copytree(folder, f"moved/{folder}")
     command = "convolve moved/in -o moved/out/ --kernel gaussian:1 --resume"
     assert statuses(gpuimg, command) == ["skipped", "skipped", "ok"]
     assert statuses(gpuimg, command) == ["skipped"] * 3
+
+
+def test_each_process_has_a_journal_file_of_its_own_and_the_latest_counts(gpuimg):
+    make_inputs(4)
+    gpuimg(f"{BLUR} --shard 0/2")
+    first = {path: path.read_bytes() for path in Path("out", JOURNAL).iterdir()}
+    gpuimg(f"{BLUR} --shard 1/2")
+    assert len(os.listdir(f"out/{JOURNAL}")) == 2
+    assert first == {path: path.read_bytes() for path in first}
+    for fill in range(10):  # Past a name of two digits.
+        command = f"{BLUR} --border constant --fill {fill} --resume"
+        assert statuses(gpuimg, command) == ["ok"] * 4
+        assert statuses(gpuimg, command) == ["skipped"] * 4
+
+
+def test_a_journal_that_is_one_file_is_read_and_taken_over(gpuimg):
+    make_inputs(6)
+    command = "convolve in -o '{dir}/{stem}_blur.npy' --kernel box:3 --resume"
+    gpuimg(command)
+    journal = Path("in", JOURNAL)
+    records = next(journal.iterdir()).read_bytes()
+    shutil.rmtree(journal)
+    journal.write_bytes(records)
+    assert statuses(gpuimg, command) == ["skipped"] * 6
+    for name in ("00", "01", "02"):
+        os.utime(f"in/{name}.npy")
+    arguments = [PROGRAM, *shlex.split(command), "--backend", "cpu", "-q", "--shard"]
+    shards = [subprocess.Popen([*arguments, f"{i}/3"]) for i in range(3)]
+    assert [shard.wait() for shard in shards] == [0] * 3
+    assert statuses(gpuimg, command) == ["skipped"] * 6
+    assert len(files_in("in")) == 12
 
 
 def test_resume_takes_no_result_beside_the_inputs_for_an_input(gpuimg):
@@ -166,6 +198,19 @@ def test_a_closed_pipe_does_not_end_a_batch():
     assert subprocess.run(command, stdout=writer, stderr=writer, timeout=120).returncode == 0
     os.close(writer)
     assert read_json("r.json")["totals"]["ok"] == 8
+
+
+@pytest.mark.parametrize("closed", [(0, 1, 2), (1, 2)])
+def test_closed_standard_streams_leave_the_outputs_clean(gpuimg, closed):
+    make_inputs(100)
+    gpuimg("convert in -o calm/")
+    gpuimg("convert in -v -o out/", preexec_fn=lambda: [os.close(stream) for stream in closed])
+    assert same_files("out", "calm")
+
+
+def test_a_table_for_a_closed_standard_output_is_a_failure(gpuimg):
+    make_inputs(1)
+    gpuimg("lmax in/00.npy --radius 1 -o -", status=1, preexec_fn=lambda: os.close(1))
 
 
 @pytest.mark.parametrize("shards", [1, 3, 7, 30])

@@ -1,9 +1,12 @@
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
 from scipy import ndimage
+
+from folders import files_in, read_json, save
 
 VOLUME = np.random.default_rng(1).integers(0, 4000, (12, 9, 14), dtype=np.uint16)
 
@@ -83,3 +86,93 @@ def test_slices_are_not_written_among_others(gpuimg):
     gpuimg("convert in --stack -o out/")
     Path("in/scan 3 z12.tif").unlink()
     assert "in_0011.tif" in gpuimg("convert in --stack -o out/", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "convolve v.npy --kernel d/v_0002.npy",
+        "convolve v.npy --kernel link.npy",
+        "convert v.npy --format png --preview d/v_0003.png",
+    ],
+)
+def test_no_slice_replaces_an_input_or_another_output(gpuimg, command):
+    save("v.npy", VOLUME)
+    save("d/v_0002.npy", np.ones((3, 3), np.float32))
+    Path("link.npy").symlink_to("d/v_0002.npy")
+    before = files_in()
+    assert "d/v_000" in gpuimg(f"{command} --stack -o d/", status=2).stderr
+    assert files_in() == before
+
+
+def test_no_output_replaces_the_data_file_of_a_slice(gpuimg):
+    save("v.npy", VOLUME)
+    gpuimg("convert v.npy --stack --format mhd -o d/")
+    assert "replace an input" in gpuimg("convert d --stack -o d/v_0002.raw", status=2).stderr
+
+
+def save_channels(name="brain_C{c:02}_Z{z}.tif"):
+    """Returns the first channel's names, sorted as a shell does it."""
+    Path("in").mkdir(exist_ok=True)
+    for c, z in np.ndindex(2, len(VOLUME)):
+        tifffile.imwrite("in/" + name.format(c=c, z=z), VOLUME[z] + c)
+    return sorted("in/" + name.format(c=0, z=z) for z in range(len(VOLUME)))
+
+
+def test_named_planes_are_one_volume(gpuimg):
+    names = save_channels()
+    gpuimg(f"convert {' '.join(names)} --stack -o a.npy")
+    np.testing.assert_array_equal(np.load("a.npy"), VOLUME)
+    gpuimg("convert --from-list - --stack -o {stem}.npy", input="\n".join(names * 2))
+    np.testing.assert_array_equal(np.load("brain_C00_Z.npy"), VOLUME)
+    (image,) = json.loads(gpuimg(f"info --json --stack {' '.join(names)}").stdout)
+    assert image["shape"] == [14, 9, 12]
+    gpuimg(f"lmax {' '.join(names)} --stack --radius 2 -o tables/")
+    table = gpuimg("lmax a.npy --radius 2 -o -").stdout
+    assert files_in("tables") == {"brain_C00_Z.csv": table.encode()}
+
+
+def test_named_volumes_and_the_planes_of_other_folders_stay_separate(gpuimg):
+    names = save_channels()
+    for name in ("in/v1.npy", "in/v2.npy"):
+        save(name, VOLUME[:5])
+    for name in ("two/1.npy", "two/2.npy", "lone/p.npy"):
+        save(name, VOLUME[0])
+    inputs = f"in/v1.npy {' '.join(names)} in/v2.npy two/1.npy two/2.npy lone/p.npy"
+    done = gpuimg(f"convert {inputs} --stack -o out/{{stem}}.nii --report r.json")
+    assert [(item["outputs"], item["shape"][2]) for item in read_json("r.json")["items"]] == [
+        ([f"out/{stem}.nii"], planes)
+        for stem, planes in [("v1", 5), ("brain_C00_Z", 12), ("v2", 5), ("two", 2), ("p", 1)]
+    ]
+    assert "warning: lone/p.npy" in done.stderr
+
+
+def test_named_planes_are_watched_and_guarded_and_fail_together(gpuimg):
+    names = save_channels()
+    command = f"convert {' '.join(names)} --stack --resume -o"
+    gpuimg(f"{command} a.npy")
+    assert "up to date" in gpuimg(f"{command} a.npy").stderr
+    tifffile.imwrite(names[-1], VOLUME[0])
+    assert "up to date" not in gpuimg(f"{command} a.npy").stderr
+    assert "replace an input" in gpuimg(f"{command} {names[-1]}", status=2).stderr
+    Path(names[3]).write_text("not a slice")
+    assert Path(names[3]).name in gpuimg(f"{command} b.npy", status=1).stderr
+    assert not Path("b.npy").exists()
+
+
+@pytest.mark.parametrize("name", ["brain_C{c:02}_Z{z}.tif", "s1_z{z}_ch{c}.tif"])
+def test_numbers_that_form_a_grid_are_refused(gpuimg, name):
+    save_channels(name)
+    error = gpuimg("convert in --stack -o a.npy", status=1).stderr
+    assert "grid" in error
+    assert "name the slices" in error
+
+
+@pytest.mark.parametrize(
+    "name", [lambda z: f"z{z / 2:.1f}", lambda z: f"{z}_at_{100 + 7 * z}"], ids=["decimal", "time"]
+)
+def test_two_numbers_that_count_along_z_are_no_grid(gpuimg, name):
+    for z, plane in enumerate(VOLUME):
+        save(f"in/{name(z)}.npy", plane)
+    gpuimg("convert in --stack -o a.npy")
+    np.testing.assert_array_equal(np.load("a.npy"), VOLUME)

@@ -3,18 +3,23 @@
 import contextlib
 import csv
 import ctypes
+import fcntl
+import json
 import os
 import random
 import resource
 import shlex
+import shutil
 import signal
 import subprocess
+import tempfile
 import time
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 
 from conftest import PROGRAM
 from folders import files_in, read_json, same_files, save
@@ -108,6 +113,22 @@ def test_a_thread_that_a_preloaded_library_started_does_not_take_the_signal(monk
     check_that_a_signal_stops_the_run(number, "cpu")
 
 
+def test_a_signal_ends_a_run_whose_log_nobody_reads():
+    make_inputs(300, (2, 8, 8))
+    folder = "o" * 200
+    with start(f"{BLUR} -o {folder}/ -v --report r.json") as process:
+        fcntl.fcntl(process.stderr, fcntl.F_SETPIPE_SZ, 4096)
+        wait_for("o*/000.vol", process)
+        count = 0
+        while count != (count := len(os.listdir(folder))):
+            time.sleep(0.5)
+        process.terminate()
+        assert process.wait(20) == 128 + signal.SIGTERM
+    report = read_json("r.json")
+    assert report["stopped"] == "interrupted"
+    assert len(files_in(folder)) == 2 * report["totals"]["ok"]
+
+
 def test_under_nohup_a_hangup_does_not_stop_the_run():
     make_inputs(600, (2, 8, 8))
 
@@ -136,20 +157,126 @@ def test_a_file_size_limit_fails_only_what_exceeds_it(gpuimg, backend):
     assert len(files_in("out")) == 8
 
 
+def with_own_mounts(mount, script):
+    """Runs a shell script after `mount`, which no other process sees."""
+    private = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
+    if subprocess.run([*private, mount], capture_output=True).returncode != 0:
+        pytest.skip("a small disk cannot be mounted here")
+    environment = {**os.environ, "GPUIMG": str(PROGRAM)}
+    return subprocess.run(
+        [*private, f"{mount}; {script}"], env=environment, capture_output=True, text=True
+    )
+
+
 def test_a_full_disk_fails_only_what_does_not_fit():
     make_inputs(5, (4, 32, 32))
     save("in/002.npy", np.zeros((64, 256, 256), np.uint16))
     Path("disk").mkdir()
-    private = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
-    mount = "mount -t tmpfs -o size=4m none disk"
-    if subprocess.run([*private, mount], capture_output=True).returncode != 0:
-        pytest.skip("a small disk cannot be mounted here")
-    run = f"{shlex.quote(str(PROGRAM))} {BLUR} -o disk/ --backend cpu --threads 1 --report r.json"
-    done = subprocess.run([*private, f"{mount}; {run}; s=$?; cp -r disk out; exit $s"])
+    run = f'"$GPUIMG" {BLUR} -o disk/ --backend cpu --threads 1 --report r.json'
+    done = with_own_mounts(
+        "mount -t tmpfs -o size=4m none disk", f"{run}; s=$?; cp -r disk out; exit $s"
+    )
     assert done.returncode == 1
     assert list(failures()) == ["in/002.npy"]
     assert "No space left" in failures()["in/002.npy"]
     assert len(files_in("out")) == 8
+
+
+def test_a_full_scratch_disk_is_named():
+    save("a.npy", np.zeros((32, 128, 128), np.uint8))
+    Path("disk").mkdir()
+    run = '"$GPUIMG" fft-filter a.npy -o disk/a.npy --memory 1M --backend cpu'
+    done = with_own_mounts("mount -t tmpfs -o size=1m none disk", run)
+    assert done.returncode == 1
+    assert f"scratch file in {Path('disk').resolve()}: cannot write: No space" in done.stderr
+
+
+def in_control_group(files, arguments):
+    """Runs gpuimg where the top control group has these files, in cgroup v2's and v1's places."""
+    for name, text in files.items():
+        for folder in ("groups", f"groups/{name.split('.')[0]}"):
+            Path(folder).mkdir(exist_ok=True)
+            Path(folder, name).write_text(f"{text}\n")
+    done = with_own_mounts("mount --bind groups /sys/fs/cgroup", f'"$GPUIMG" {arguments}')
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "50000 100000"}, 1),
+        ({"cpu.max": "150000 100000"}, 2),
+        ({"cpu.max": "max 100000"}, 4096),
+        ({"cpu.cfs_quota_us": 100000, "cpu.cfs_period_us": 100000}, 1),
+        ({"cpu.cfs_quota_us": -1, "cpu.cfs_period_us": 100000}, 4096),
+    ],
+)
+def test_the_threads_keep_to_a_control_groups_cpu_quota(files, cores):
+    threads = json.loads(in_control_group(files, "info --json").stdout)["threads"]
+    assert threads == min(cores, len(os.sched_getaffinity(0)))
+
+
+@pytest.mark.parametrize("name", ["memory.max", "memory.high", "memory.limit_in_bytes"])
+def test_the_slabs_keep_to_a_control_groups_memory(name):
+    make_inputs(1, (64, 96, 96))
+    in_control_group({name: 4 << 20}, f"{BLUR} -o out/ --backend cpu --report r.json")
+    assert read_json("r.json")["memory_bytes"] <= 2 << 20
+
+
+def limit_to(kind, amount):
+    return lambda: resource.setrlimit(kind, (amount, amount))
+
+
+def skip_unless_it_starts(limit):
+    if subprocess.run([PROGRAM, "--version"], preexec_fn=limit, capture_output=True).returncode:
+        pytest.skip("a sanitizer needs more address space")
+
+
+def check_that_it_is_done_or_says_why(done):
+    """Takes a run from in/ to out/, and returns whether it was done."""
+    assert done.returncode in (0, 1), done.stderr
+    assert all(line.startswith("gpuimg: ") for line in done.stderr.splitlines()), done.stderr
+    assert done.returncode == 0 or "ulimit" in done.stderr or "memory" in done.stderr
+    written, calm = files_in("out"), files_in("calm")
+    is_right = written == calm if done.returncode == 0 else written.items() <= calm.items()
+    assert is_right
+    shutil.rmtree("out", ignore_errors=True)
+    return done.returncode == 0
+
+
+def test_a_limit_on_processes_gives_fewer_threads_or_one_line(gpuimg, monkeypatch):
+    skip_unless_it_starts(limit_to(resource.RLIMIT_AS, 4 << 30))
+    # The limit does not bind root, and another user cannot enter pytest's folders.
+    user = {"user": 54321, "group": 54321} if os.getuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as folder:
+        monkeypatch.chdir(folder)
+        os.chmod(folder, 0o777)
+        make_inputs(4)
+        gpuimg(f"{BLUR} -o calm/")
+        command = [shutil.copy(PROGRAM, "."), *f"{BLUR} -o out/ --backend cpu -q".split()]
+        for processes in (1, 2, 3, 4):
+            limit = limit_to(resource.RLIMIT_NPROC, processes)
+            done = subprocess.run(
+                command, preexec_fn=limit, capture_output=True, text=True, timeout=60, **user
+            )
+            is_done = check_that_it_is_done_or_says_why(done)
+            assert len(done.stderr.splitlines()) == (0 if is_done else 1)
+            assert is_done == (processes > 1) or not user
+
+
+def test_a_limit_on_address_space_gives_fewer_threads_or_a_message(gpuimg):
+    skip_unless_it_starts(limit_to(resource.RLIMIT_AS, 4 << 30))
+    make_inputs(4)
+    gpuimg(f"{BLUR} -o calm/")
+    command = [PROGRAM, *f"{BLUR} -o out/ --backend cpu -q".split()]
+    outcomes = []
+    for mebibytes in (*range(24, 104, 4), 300, 600):
+        limit = limit_to(resource.RLIMIT_AS, mebibytes << 20)
+        done = subprocess.run(command, preexec_fn=limit, capture_output=True, text=True, timeout=60)
+        if done.returncode not in (127, -signal.SIGSEGV) or outcomes:  # Too little to be loaded.
+            outcomes.append(check_that_it_is_done_or_says_why(done))
+    assert outcomes[-1]
 
 
 def test_inputs_that_vanish_or_rot_during_the_run_fail_alone():
@@ -195,15 +322,33 @@ def test_two_shards_write_to_one_folder(gpuimg):
 def test_a_failed_host_allocation_gives_smaller_slabs(gpuimg):
     save("in/a.npy", np.random.default_rng(1).integers(0, 255, (256, 512, 512), dtype=np.uint8))
     command = "convolve in --kernel gaussian:1 --threads 1"
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_DATA, (300 << 20, 300 << 20))
-
-    if subprocess.run([PROGRAM, "--version"], preexec_fn=limit, capture_output=True).returncode:
-        pytest.skip("a sanitizer needs more address space")
+    limit = limit_to(resource.RLIMIT_DATA, 300 << 20)
+    skip_unless_it_starts(limit)
     gpuimg(f"{command} -o calm/")
     assert "smaller slabs" in gpuimg(f"{command} -o out/", preexec_fn=limit).stderr
     assert same_files("out", "calm")
+
+
+def test_a_failure_after_two_shortages_of_memory_is_told_as_it_is(gpuimg):
+    save("a.npy", np.zeros((256, 512, 512), np.uint8))
+    memory = limit_to(resource.RLIMIT_DATA, 300 << 20)
+    file_size = limit_to(resource.RLIMIT_FSIZE, 1 << 20)
+    skip_unless_it_starts(memory)
+    command = "convolve a.npy -o b.npy --kernel gaussian:1 --threads 1"
+    done = gpuimg(command, status=1, preexec_fn=lambda: (memory(), file_size()))
+    assert "b.npy: cannot write" in done.stderr
+
+
+def test_a_shortage_of_memory_within_a_slice_is_tried_again(gpuimg):
+    Path("in").mkdir()
+    for z in range(16):  # One tile each, which the decoder must hold beside the slab.
+        plane = np.full((2048, 2048), z, np.uint8)
+        tifffile.imwrite(f"in/{z}.tif", plane, compression="zlib", tile=plane.shape)
+    for mebibytes in (32, 36, 40):  # Room for the first slab, but not always for the tile too.
+        limit = limit_to(resource.RLIMIT_DATA, mebibytes << 20)
+        skip_unless_it_starts(limit)
+        gpuimg("convert in --stack -o a.npy --threads 1", preexec_fn=limit)
+        assert list(np.load("a.npy", mmap_mode="r")[:, -1, -1]) == list(range(16))
 
 
 @contextlib.contextmanager

@@ -93,3 +93,39 @@ def test_a_link_hides_no_folder_and_a_loop_ends(gpuimg, tmp_path):
     gpuimg("convert tree -r -o out/")
     written = {str(path.relative_to(tmp_path / "out")) for path in tmp_path.glob("out/**/*.npy")}
     assert written == {"latest/a.npy", "real/a.npy"}
+
+
+def test_images_in_an_output_folder_among_the_inputs_are_named(gpuimg):
+    command = "lmax in -r --radius 1 -q -o 'in/deep/{stem}.csv'"
+    assert "warning: in/deep: its images are left out" in gpuimg(command).stderr
+    Path("in/deep/a.npy").rename("in/deep/c.npy")
+    assert gpuimg(f"{command} in/deep").stderr == ""
+    assert Path("in/deep/c.csv").exists()
+    for _ in range(2):
+        assert gpuimg("lmax in -r --radius 1 -q -o in/tables/").stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("command", "field"),
+    [
+        ("convert in/a.npy -o out/{stme}.tif", "{stme}"),
+        ("convert in -o out/{dir}/{Stem}.tif", "{Stem}"),
+        ("convert in -o out/{stem}.{ext}", "{ext}"),
+        ("convert in/a.npy -o out/{}.tif", "{}"),
+        ("convert in/a.npy -o out/{stem.tif", "{stem.tif"),
+        ("convert in -o out/ --preview out/{nam}.png", "{nam}"),
+        ("sift in -o out/ --mask masks/{stm}.png", "{stm}"),
+        ("fft-filter in/a.npy -o out/ --spectrum {folder}/", "{folder}"),
+        ("compare in in --diff out/{file}.png", "{file}"),
+    ],
+)
+def test_a_mistyped_field_is_refused(gpuimg, command, field):
+    assert f"{field} is no field" in gpuimg(command, status=2).stderr
+    assert not Path("out").exists()
+
+
+def test_braces_that_are_no_slip_stay_text(gpuimg):
+    Path("{old}").mkdir()
+    for folder in ("{old}", "{3f2504e0-4f89-11d3-9a0c-0305e82c3301}"):
+        gpuimg(f"convert in -o {folder}/{{stem}}.tif")
+        assert set(files_in(folder)) == {"a.tif", "b.tif"}
