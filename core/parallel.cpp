@@ -4,6 +4,7 @@
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/parallel_sort.h>
+#include <oneapi/tbb/task_arena.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -20,6 +21,9 @@
 namespace gpuimg {
 namespace {
 
+// oneTBB's own arena has a place for each core, so more threads than that need a wider one.
+tbb::task_arena* wide_arena = nullptr;
+
 #ifdef __SANITIZE_THREAD__
 // ThreadSanitizer cannot see the locks inside a system's oneTBB, so the same ranges go to threads.
 void share(Index count, Index grain, const std::function<void(Range)>& work) {
@@ -35,10 +39,13 @@ void share(Index count, Index grain, const std::function<void(Range)>& work) {
 void sort(std::span<std::uint64_t> values) { std::ranges::sort(values); }
 #else
 void share(Index count, Index grain, const std::function<void(Range)>& work) {
-  tbb::parallel_for(tbb::blocked_range<Index>(0, count, grain),
-                    [&](const tbb::blocked_range<Index>& range) {
-                      work({range.begin(), range.end()});
-                    });
+  const auto run = [&] {
+    tbb::parallel_for(tbb::blocked_range<Index>(0, count, grain),
+                      [&](const tbb::blocked_range<Index>& range) {
+                        work({range.begin(), range.end()});
+                      });
+  };
+  wide_arena != nullptr ? wide_arena->execute(run) : run();
 }
 
 void sort(std::span<std::uint64_t> values) { tbb::parallel_sort(values.begin(), values.end()); }
@@ -82,10 +89,11 @@ Index count_startable(Index wanted) {
 
 // oneTBB cannot go on once it is refused a thread, so it must not ask for too many.
 Index threads_within_limits() {
+  constexpr Index granted_on_any_machine = 8;
   // Each one stands for a lane and a worker, and either reserves a stack and a malloc arena.
   constexpr Index address_space_each = Index{256} << 20;
-  const Index threads =
-      std::clamp<Index>(soft_limit(RLIMIT_AS) / address_space_each, 1, core_count());
+  const Index threads = std::clamp<Index>(soft_limit(RLIMIT_AS) / address_space_each, 1,
+                                          std::max(core_count(), granted_on_any_machine));
 
   // Other processes count towards these limits, so only a trial tells what is left of a low one.
   constexpr Index ample = 4096;
@@ -115,14 +123,17 @@ void limit_threads(int threads) {
   // limit is made before the old one goes, and the last one is never destroyed.
   static auto& limit = *new std::unique_ptr<tbb::global_control>;
   static const Index most = threads_within_limits(), quota = cores_in_quota();
-  limit = std::make_unique<tbb::global_control>(tbb::global_control::max_allowed_parallelism,
-                                                std::min(threads > 0 ? threads : quota, most));
+  const Index count = std::min(threads > 0 ? threads : quota, most);
+  limit =
+      std::make_unique<tbb::global_control>(tbb::global_control::max_allowed_parallelism, count);
+  if (count > core_count() && wide_arena == nullptr)
+    wide_arena = new tbb::task_arena(static_cast<int>(most));
 }
 
 int thread_count() {
   const auto allowed =
       tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
-  return std::min(static_cast<int>(allowed), tbb::this_task_arena::max_concurrency());
+  return static_cast<int>(allowed);
 }
 
 }  // namespace gpuimg

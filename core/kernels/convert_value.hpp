@@ -44,7 +44,7 @@ GPUIMG_HOST_DEVICE inline To convert_value(From stored, unsigned& clipped) {
     // The common case, with no branch or call, so that it vectorises.
     constexpr float low = Limits::lowest(), high = Limits::max();
     constexpr float rounder = 0x1.8p23F;  // A sum with this has no bits for a fraction.
-    clipped += (value >= low - 0.5F) & (value <= high + 0.5F) ? 0 : 1;
+    clipped += ((value >= low - 0.5F) & (value <= high + 0.5F)) ? 0 : 1;
     const float number = value == value ? value : 0;  // NOLINT(misc-redundant-expression)
     const float raised = number > low ? number : low;
     return static_cast<To>(static_cast<int>(((raised < high ? raised : high) + rounder) - rounder));

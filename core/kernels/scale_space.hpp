@@ -131,7 +131,8 @@ struct Neighbourhood {
     bool wins = true;
     GPUIMG_UNROLL
     for (int i = 0; i < 13; ++i) {
-      wins &= (sign * values[13] > sign * values[i]) & (sign * values[13] >= sign * values[26 - i]);
+      wins &= sign * values[13] > sign * values[i];
+      wins &= sign * values[13] >= sign * values[26 - i];
     }
     return wins;
   }

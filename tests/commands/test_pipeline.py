@@ -1,5 +1,8 @@
 """The options that every operation shares: types, channels, planes, slabs and threads."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tifffile
@@ -87,7 +90,8 @@ def test_slabs_through_tiff_files(gpuimg):
 def test_threads_change_no_byte(convolve, method):
     image = noise((9, 203, 301))
     one = convolve(image, "gaussian:0.8", f"--method {method} --threads 1")
-    five = convolve(image, "gaussian:0.8", f"--method {method} --threads 5")
+    five = convolve(image, "gaussian:0.8", f"--method {method} --threads 5 --report r.json")
+    assert json.loads(Path("r.json").read_text())["devices"] == ["CPU, 5 threads"]
     np.testing.assert_array_equal(five, one)
 
 
