@@ -339,12 +339,14 @@ def test_a_failure_after_two_shortages_of_memory_is_told_as_it_is(gpuimg):
     assert "b.npy: cannot write" in done.stderr
 
 
-def test_a_shortage_of_memory_within_a_slice_is_tried_again(gpuimg):
+def test_a_shortage_of_memory_within_a_slice_is_tried_again(gpuimg, monkeypatch):
+    # Or glibc may keep freed tiles in its heap, where they still count towards the limit.
+    monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", str(1 << 17))
     Path("in").mkdir()
     for z in range(16):  # One tile each, which the decoder must hold beside the slab.
         plane = np.full((2048, 2048), z, np.uint8)
         tifffile.imwrite(f"in/{z}.tif", plane, compression="zlib", tile=plane.shape)
-    for mebibytes in (32, 36, 40):  # Room for the first slab, but not always for the tile too.
+    for mebibytes in range(30, 44, 2):  # Room for the first slab, but not always for the tile too.
         limit = limit_to(resource.RLIMIT_DATA, mebibytes << 20)
         skip_unless_it_starts(limit)
         gpuimg("convert in --stack -o a.npy --threads 1", preexec_fn=limit)
