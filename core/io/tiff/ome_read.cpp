@@ -26,6 +26,8 @@ auto in_other_file(const fs::path& path, const auto& work) {
   }
   try {
     return work(std::make_shared<InputFile>(path));
+  } catch (const OutOfMemory&) {
+    throw;  // The job may yet succeed alone.
   } catch (const Error& error) {
     throw Error(fmt::format("{} of this OME-TIFF set: {}", name, error.what()));
   }

@@ -157,6 +157,8 @@ Part open_data_file(const fs::path& path, const StoredArray& array, Index bytes,
   try {
     return open_part(std::make_shared<InputFile>(path), array, bytes,
                      [prefix, warn](const std::string& text) { warn(prefix + text); });
+  } catch (const OutOfMemory&) {
+    throw;  // The job may yet succeed alone.
   } catch (const Error& error) {
     throw Error(prefix + error.what());
   }
