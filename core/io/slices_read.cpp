@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <mutex>
 #include <numeric>
 #include <set>
 
@@ -82,8 +83,9 @@ std::vector<NumberedName> numbered_files(const std::vector<fs::path>& paths, con
     throw Error("it is over the limit of a million slices; split it");
   for (std::size_t i = 1; i < files.size(); ++i) {
     if (files[i].text == files[i - 1].text && files[i].numbers != files[i - 1].numbers) continue;
-    throw Error(fmt::format("{} and {} are not slices of one numbered series; move one kind away",
-                            files[i - 1].name(), files[i].name()));
+    throw Error(fmt::format(
+        "{} and {} are not slices of one numbered series; name one series, or move one kind away",
+        files[i - 1].name(), files[i].name()));
   }
   return files;
 }
@@ -97,9 +99,11 @@ void refuse_grid(const std::vector<NumberedName>& files) {
   const auto next = std::ranges::find_if(
       files, [&](const NumberedName& file) { return file.numbers[slow] != *stepping; });
   const bool is_decimal = split(first.text, std::string_view("\0", 1))[slow + 1] == ".";
-  if (next == files.begin() + 1 || is_decimal ||
-      !std::equal(stepping + 1, first.numbers.end(), next->numbers.begin() + slow + 1))
-    return;
+  if (next == files.begin() + 1 || is_decimal) return;
+  const auto fast =
+      std::ranges::mismatch(first.numbers, files[1].numbers).in1 - first.numbers.begin();
+  const double restart = next->numbers[fast];  // The very first slice may be missing.
+  if (restart != first.numbers[fast] && restart != files[1].numbers[fast]) return;
   throw Error(fmt::format(
       "the numbers form a grid ({}, {}, ..., {}), as of channels or time points by z; name the "
       "slices of one volume, with a wildcard or --from-list",
@@ -132,12 +136,12 @@ std::string describe(const ImageInfo& image) {
 class SlicesReader final : public Reader {
  public:
   SlicesReader(const std::vector<fs::path>& paths, const ReadOptions& options, const Warn& warn)
-      : options_(options) {
+      : options_(options), warn_(warn) {
     const std::vector<NumberedName> files = numbered_files(paths, warn);
     refuse_grid(files);
     warn_of_odd_numbering(files, warn);
     for (const NumberedName& file : files) paths_.push_back(file.path);
-    with_slice(0, warn, [&](const Reader& first) {
+    with_slice(0, warn_once(0), [&](const Reader& first) {
       slice_ = first.info();
       layout_ = first.layout();
       if (slice_.extent.z > 1 || slice_.frames > 1) {
@@ -158,10 +162,9 @@ class SlicesReader final : public Reader {
   ChannelLayout layout() const override { return layout_; }
 
   void read(const Slab& slab, const Pixels& out) override {
-    const Warn quiet = [](const std::string&) {};  // The first slice has spoken for all.
     parallel_ranges(slab.z.size(), out.plane_bytes() + (1 << 14), [&](Range planes) {
       for (Index z = planes.begin; z < planes.end; ++z) {
-        with_slice(slab.z.begin + z, quiet, [&](Reader& reader) {
+        with_slice(slab.z.begin + z, warn_once(slab.z.begin + z), [&](Reader& reader) {
           if (describe(reader.info()) != describe(slice_) || reader.layout() != layout_) {
             throw Error(fmt::format("it is {}, but the first is {}; save all slices alike",
                                     describe(reader.info()), describe(slice_)));
@@ -173,6 +176,16 @@ class SlicesReader final : public Reader {
   }
 
  private:
+  // Slices are mostly alike, so the first with a fault speaks for all that have it.
+  Warn warn_once(Index z) {
+    return [this, z](const std::string& text) {
+      constexpr std::size_t most = 8;
+      const std::scoped_lock lock(mutex_);
+      if (said_.size() == most || !said_.insert(text).second) return;
+      warn_(fmt::format("slice {}: {}", fs::path(paths_[z]).filename().string(), text));
+    };
+  }
+
   // Slices that know their places know the step between them better than their own thickness.
   void take_z_step(const Geometry& second) {
     Geometry& geometry = info_.geometry;
@@ -202,6 +215,9 @@ class SlicesReader final : public Reader {
   }
 
   ReadOptions options_;
+  Warn warn_;
+  std::mutex mutex_;
+  std::set<std::string> said_;
   std::vector<std::string> paths_;
   ImageInfo slice_, info_;
   ChannelLayout layout_ = ChannelLayout::planar;

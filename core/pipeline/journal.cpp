@@ -52,7 +52,7 @@ std::vector<std::pair<Index, fs::path>> oldest_first(const fs::path& journal) {
   for (fs::directory_iterator entry(journal, error), end; !error && entry != end;
        entry.increment(error)) {
     const std::string name = entry->path().filename();
-    if (const auto number = parse_number<int>(split(name, "-").front().substr(1)))
+    if (const auto number = parse_number<int>(split(name.substr(1), "-").front()))
       files.emplace_back(*number, entry->path());
   }
   std::ranges::sort(files);
@@ -74,9 +74,19 @@ std::string state_of(const fs::path& file) {
   return fmt::format("{} {}.{};", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 }
 
+// Only formats that come in pairs are asked for partners, as a TIFF would have to be parsed.
+std::string state_of_slice(const fs::path& slice) {
+  std::string state = state_of(slice);
+  if (files_written_for(slice).size() == 1) return state;
+  for (const fs::path& partner : partners_of(slice)) state += state_of(partner);
+  return state;
+}
+
 std::string state_with_partners(const fs::path& file) {
+  std::error_code ignored;
+  const auto state_of_partner = fs::is_directory(file, ignored) ? state_of_slice : state_of;
   std::string state = state_of(file);
-  for (const fs::path& partner : partners_of(file)) state += state_of(partner);
+  for (const fs::path& partner : partners_of(file)) state += state_of_partner(partner);
   return state;
 }
 
@@ -103,7 +113,8 @@ void Journal::set_settings(const Facts& settings, const std::vector<std::string>
 Journal::Digest Journal::sources_of(const Job& job) const {
   const fs::path folder = fs::path(job.output).parent_path();
   std::string text = settings_ + seen_from(folder, job.input) + state_with_partners(job.input);
-  for (const fs::path& slice : job.slices) text += slice.filename().string() + state_of(slice);
+  for (const fs::path& slice : job.slices)
+    text += slice.filename().string() + state_of_slice(slice);
   for (const auto& [name, file] : job.side_inputs) {
     text += name + seen_from(folder, file) + state_with_partners(file);
   }

@@ -14,7 +14,10 @@ std::unique_ptr<Reader> open_mask(JobContext& context) {
   const auto path = context.job.side_inputs.find(mask_input);
   if (path == context.job.side_inputs.end()) return nullptr;
   return blaming(path->second, [&] {
-    auto reader = open_reader(path->second, {.stack = context.options.read.stack}, context.warn);
+    auto reader = open_reader(path->second, {.stack = context.options.read.stack},
+                              [warn = context.warn, name = path->second](const std::string& text) {
+                                warn(name + ": " + text);
+                              });
     const ImageInfo &mask = reader->info(), &input = context.input();
     if (mask.extent != input.extent && mask.extent != context.subject().frame_extent()) {
       throw Error(fmt::format("the mask is {}, but {} is {}; give a mask of the same size",

@@ -55,12 +55,12 @@ std::string expand(std::string_view pattern, const FoundInput& input) {
 
 // A short word after an opening brace is a slip unless a file or folder has that name.
 void refuse_unknown_fields(const std::string& pattern) {
-  constexpr std::size_t longest = 16;
+  constexpr std::size_t longest = 32;  // A GUID in braces is longer.
   for (auto open = pattern.find('{'); open != std::string::npos;
        open = pattern.find('{', open + 1)) {
     const auto end = std::min(pattern.find_first_of("{}/", open + 1), pattern.size());
     const std::string field = pattern.substr(open, end - open + (pattern[end] == '}' ? 1 : 0));
-    const bool is_word = field.size() <= longest && field.find_first_of("-,") == std::string::npos;
+    const bool is_word = field.size() <= longest && field.find(',') == std::string::npos;
     if (!is_word || expand(field, {"a"}) != field) continue;
     if (std::error_code ignored; fs::exists(pattern.substr(0, pattern.find('/', open)), ignored))
       continue;

@@ -251,6 +251,19 @@ def test_nrrd_data_files_may_hold_rows_or_slabs(gpuimg, warnings):
     assert "2 data files" in gpuimg("convert c.nhdr -o c.npy", status=1).stderr
 
 
+def test_an_offset_wins_over_an_element_origin_as_in_itk(gpuimg):
+    put_image("a.mha", META + "Offset = 4 5 6\nElementOrigin = 1 2 3\n")
+    gpuimg("convert a.mha -o b.mha")
+    assert_same_place(sitk.ReadImage("b.mha"), sitk.ReadImage("a.mha"))
+
+
+def test_a_pattern_with_no_step(values):
+    for z, plane in enumerate(VOLUME):
+        plane.tofile(f"w{z + 1}.raw")
+    put("a.mhd", META + "ElementDataFile = w%d.raw 1 3\n")
+    assert_array_equal(values("a.mhd"), VOLUME)
+
+
 def test_a_name_that_only_looks_like_a_pattern(values):
     put("my%20data.raw", "", RAW)
     put("a.mhd", META + "ElementDataFile = my%20data.raw\n")

@@ -160,7 +160,9 @@ def test_named_planes_are_watched_and_guarded_and_fail_together(gpuimg):
     assert not Path("b.npy").exists()
 
 
-@pytest.mark.parametrize("name", ["brain_C{c:02}_Z{z}.tif", "s1_z{z}_ch{c}.tif"])
+@pytest.mark.parametrize(
+    "name", ["brain_C{c:02}_Z{z}.tif", "s1_z{z}_ch{c}.tif", "ch{c}_stack{z}_{c}88nm.tif"]
+)
 def test_numbers_that_form_a_grid_are_refused(gpuimg, name):
     save_channels(name)
     error = gpuimg("convert in --stack -o a.npy", status=1).stderr
@@ -176,3 +178,25 @@ def test_two_numbers_that_count_along_z_are_no_grid(gpuimg, name):
         save(f"in/{name(z)}.npy", plane)
     gpuimg("convert in --stack -o a.npy")
     np.testing.assert_array_equal(np.load("a.npy"), VOLUME)
+
+
+def test_a_later_slice_has_its_say_once(gpuimg):
+    for z, plane in enumerate(VOLUME):
+        save(f"in/{z}.npy", plane)
+    for z in (3, 4):
+        with open(f"in/{z}.npy", "ab") as file:
+            file.write(bytes(10))
+    warnings = gpuimg("convert in --stack -q -o a.npy --threads 1").stderr.splitlines()
+    assert len(warnings) == 1
+    assert "slice 3.npy: 10 bytes after the data" in warnings[0]
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_resume_watches_the_data_files_of_slices(gpuimg, named):
+    np.save("v.npy", VOLUME)
+    gpuimg("convert v.npy --stack --format mhd -o d/")
+    inputs = " ".join(map(str, Path("d").glob("*.mhd"))) if named else "d"
+    gpuimg(f"convert {inputs} --stack -o r.npy --resume")
+    VOLUME[0].tofile("d/v_0001.raw")
+    gpuimg(f"convert {inputs} --stack -o r.npy --resume")
+    np.testing.assert_array_equal(np.load("r.npy")[1], VOLUME[0])

@@ -116,6 +116,7 @@ def test_images_in_an_output_folder_among_the_inputs_are_named(gpuimg):
         ("convert in -o out/ --preview out/{nam}.png", "{nam}"),
         ("sift in -o out/ --mask masks/{stm}.png", "{stm}"),
         ("fft-filter in/a.npy -o out/ --spectrum {folder}/", "{folder}"),
+        ("convert in -o out/{original-file-name}.tif", "{original-file-name}"),
         ("compare in in --diff out/{file}.png", "{file}"),
     ],
 )

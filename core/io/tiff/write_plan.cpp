@@ -113,6 +113,9 @@ WritePlan plan_tiff(const WriteRequest& request) {
       (ome || imagej_calibration(info).empty())) {
     lost.emplace_back("the value calibration of ImageJ");
   }
+  if (info.colour != ColourModel::none && info.metadata.contains(metadata_key::imagej_mode)) {
+    lost.emplace_back("that its colours are channels of ImageJ (give --channel to later commands)");
+  }
   if (!lost.empty())
     request.warn(fmt::format("this form of TIFF does not keep {}", fmt::join(lost, " or ")));
   return {grid, std::move(first), std::move(later)};

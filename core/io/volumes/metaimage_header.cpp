@@ -71,11 +71,11 @@ Geometry parse_geometry(const HeaderFields& fields, std::size_t dimensions) {
   // Of several synonyms, the one that ITK takes comes first.
   const auto steps = per_axis({"ElementSpacing", "ElementSize"});
   const auto matrix = fields.numbers<double>(
-      fields.first_of({"ElementDirection", "TransformMatrix", "Rotation", "Orientation"}),
+      fields.first_of({"TransformMatrix", "Rotation", "Orientation", "ElementDirection"}),
       dimensions * dimensions);
   Geometry geometry;
   geometry.origin =
-      to_vector(per_axis({"ElementOrigin", "ImagePosition", "Origin", "Offset", "Position"}));
+      to_vector(per_axis({"ImagePosition", "Origin", "Offset", "Position", "ElementOrigin"}));
   for (int axis = 0; axis < static_cast<int>(std::min<std::size_t>(dimensions, 3)); ++axis) {
     if (!matrix.empty()) {
       set_direction(geometry, axis, std::span(matrix).subspan(axis * dimensions, dimensions));

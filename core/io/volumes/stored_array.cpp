@@ -24,6 +24,7 @@ std::optional<DataFiles> expand_pattern(std::string_view value, std::optional<In
     const Index first = range.empty() ? 1 : range[0];
     range = {first, first + *slices - 1, 1};
   }
+  if (range.size() == 2 && slices == range[1] - range[0] + 1) range.push_back(1);
   if (range.size() < 3) return std::nullopt;
   const std::string_view pattern(value.data(), words.back().data() + words.back().size());
   const auto percent = pattern.find('%');
