@@ -187,7 +187,7 @@ TEST_CASE("a mask that is not symmetric gives the real part", "[backend]") {
   const Extent extent = GENERATE(Extent{16, 10, 1}, Extent{9, 11, 4}, Extent{6, 8, 5});
   const Image in = random_image(extent, 4, 0, 1), mask = random_image(extent, 5);
   FftFilterOptions options{.notches = {{{1, 2, 0}, 2}}};
-  const GainMask::Read read = [&](const Slab& slab) {
+  GainMask::Read read = [&](const Slab& slab) {
     const auto first = mask.values.begin() + (slab.z.begin * extent.y + slab.y.begin) * extent.x;
     return std::vector<float>(first, first + slab.extent(extent.x).voxels());
   };
