@@ -1,6 +1,6 @@
 #include "app/gpu_access.hpp"
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 #include "cuda/cuda_backend.hpp"
 
 namespace gpuimg {

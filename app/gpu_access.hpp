@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ops/backend.hpp"
+#include "core/backend/backend.hpp"
 
 namespace gpuimg {
 

@@ -6,8 +6,8 @@
 #include "app/gpu_access.hpp"
 #include "app/version_text.hpp"
 #include "cli/command_line.hpp"
-#include "core/parallel.hpp"
-#include "core/pipeline/interrupt.hpp"
+#include "core/base/parallel.hpp"
+#include "core/batch/interrupt.hpp"
 
 namespace {
 

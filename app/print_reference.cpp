@@ -1,4 +1,5 @@
 // Run by the build: prints the man page, or the script for bash completion.
+
 #include <fmt/core.h>
 
 #include <cstdlib>
@@ -7,7 +8,7 @@
 #include "cli/bash_completion.hpp"
 #include "cli/command_line.hpp"
 #include "cli/man_page.hpp"
-#include "core/pipeline/report.hpp"
+#include "core/batch/report.hpp"
 
 int main(int argc, char** argv) try {
   const std::string_view kind = argc == 2 ? argv[1] : "";

@@ -1,12 +1,11 @@
 #include "cli/bash_completion.hpp"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace gpuimg {
 namespace {
@@ -15,17 +14,23 @@ constexpr const char* script = R"(# shellcheck shell=bash
 # Completion for gpuimg, generated from its table of subcommands.
 
 _gpuimg() {{
-  local word=$2 previous=$3 words='' files=''
+  local word=$2 previous=$3 words='' files='' first=1 i
+  # A lone ! starts the next step of a chain.
+  for ((i = 2; i < COMP_CWORD; i++)); do
+    if [[ ${{COMP_WORDS[i]}} == '!' ]]; then first=$((i + 1)); fi
+  done
   # Bash splits --option=value into three words.
   if [[ $previous == = ]]; then previous=${{COMP_WORDS[COMP_CWORD - 2]}}; fi
 
   if ((COMP_CWORD == 1)); then
     words='{subcommands} --help --version'
+  elif ((COMP_CWORD == first)); then
+    words='{steps}'
   else
-    case "${{COMP_WORDS[1]}} $previous" in
+    case "${{COMP_WORDS[first]}} $previous" in
 {value_cases}      *)
         [[ $word == -* ]] || files=yes
-        case ${{COMP_WORDS[1]}} in
+        case ${{COMP_WORDS[first]}} in
 {option_cases}        esac
         ;;
     esac
@@ -54,10 +59,11 @@ std::string completion_of(const std::string& form) {
 }  // namespace
 
 std::string bash_completion(const std::vector<CommandHelp>& commands) {
-  std::vector<std::string> subcommands;
+  std::vector<std::string> subcommands, steps;
   std::string value_cases, option_cases;
   for (const CommandHelp& command : commands) {
     subcommands.push_back(command.name);
+    if (command.is_step) steps.push_back(command.name);
     std::vector<std::string> names;
     for (const HelpGroup& group : command.groups) {
       for (const OptionHelp& option : group.options) {
@@ -74,7 +80,8 @@ std::string bash_completion(const std::vector<CommandHelp>& commands) {
         fmt::format("          {}) words='{}' ;;\n", command.name, fmt::join(names, " "));
   }
   return fmt::format(script, fmt::arg("subcommands", fmt::join(subcommands, " ")),
-                     fmt::arg("value_cases", value_cases), fmt::arg("option_cases", option_cases));
+                     fmt::arg("steps", fmt::join(steps, " ")), fmt::arg("value_cases", value_cases),
+                     fmt::arg("option_cases", option_cases));
 }
 
 }  // namespace gpuimg

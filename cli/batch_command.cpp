@@ -1,13 +1,18 @@
 #include "cli/batch_command.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <filesystem>
+#include <iterator>
+#include <string>
 
 #include "cli/batch_messages.hpp"
 #include "cli/input_list.hpp"
 #include "cli/shared_options.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace gpuimg {
 namespace {
@@ -59,6 +64,52 @@ void refuse_spaced_lists(const std::vector<std::string>& words,
   }
 }
 
+// "A:B", where either may be left out.
+Range parse_range(std::string_view text, const char* example) {
+  const auto ends = split(text, ":");
+  const auto end_at = [&](int i, Index otherwise) {
+    return trim(ends[i]).empty() ? otherwise : parse_number<Index>(trim(ends[i])).value_or(-1);
+  };
+  if (ends.size() != 2 || end_at(0, 0) < 0 || end_at(1, 0) < 0)
+    throw UsageError(fmt::format("give A:B, counted from 0 and without B, such as {}", example));
+  const Range range{end_at(0, Crop::all.begin), end_at(1, Crop::all.end)};
+  if (range.size() <= 0)
+    throw UsageError(
+        fmt::format("{} is empty, since B itself is left out; make B greater than A", trim(text)));
+  return range;
+}
+
+void add_crop_options(Options& options, Crop& crop) {
+  options.parsed(
+      "--crop", "X,Y[,Z]",
+      [&crop](const std::string& text) {
+        const auto axes = split(text, ",");
+        if (axes.size() != 2 && axes.size() != 3)
+          throw UsageError("give a range for x, y and perhaps z, such as 100:612,:,10:");
+        for (std::size_t axis = 0; axis < axes.size(); ++axis)
+          crop.voxels.at(axis) = parse_range(axes[axis], "100:612,:,10:");
+      },
+      "See only this box of voxels; each axis is A:B, without B, and either may be left out "
+      "(default: all)");
+  options.parsed(
+      "--frames", "A:B",
+      [&crop](const std::string& text) { crop.frames = parse_range(text, "0:10"); },
+      "See only these time points, without B (default: all)");
+}
+
+void add_scratch_option(Options& options, std::filesystem::path& scratch) {
+  options.parsed(
+      "--scratch", "DIR",
+      [&scratch](const std::string& text) {
+        if (std::error_code ignored; !std::filesystem::is_directory(text, ignored) ||
+                                     access(text.c_str(), W_OK | X_OK) != 0) {
+          throw UsageError("give a folder that exists and can be written to");
+        }
+        scratch = text;
+      },
+      "Where temporary data go (default: beside the output)");
+}
+
 void add_control_options(Options& options, BatchOptions& batch) {
   options.group("Batch");
   options.flag("--resume", batch.resume, "Skip inputs whose outputs are whole and up to date");
@@ -69,17 +120,17 @@ void add_control_options(Options& options, BatchOptions& batch) {
   options.flag("--dry-run", batch.dry_run, "List what would be done, and write nothing");
 }
 
-void add_batch_options(Options& options, BatchOptions& batch, bool has_operation) {
+void add_batch_options(Options& options, BatchOptions& batch, bool has_operation,
+                       bool requires_output) {
   JobOptions& job = batch.job;
   const ProductHelp& help = product_help.at(static_cast<int>(batch.product));
   options.group("Input and output");
   options.positionals("INPUT", batch.inputs, "Files or folders");
   options.text("--from-list", "FILE", batch.input_list, "More inputs, one a line; - is stdin");
-  options
-      .text("-o,--output", "PATH", batch.output,
-            std::string(help.file) +
-                ", a folder (end it with /), or a pattern with {stem}, {base}, {name} or {dir}")
-      .required();
+  options.text("-o,--output", "PATH", batch.output,
+               std::string(help.file) +
+                   ", a folder (end it with /), or a pattern with {stem}, {base}, {name} or {dir}");
+  if (requires_output) options.required();
   options.flag("-r,--recursive", batch.recursive, "Descend into subfolders");
   options.text("--format", "EXT", batch.format,
                fmt::format("Format in an output folder (default: {})", help.format));
@@ -94,15 +145,17 @@ void add_batch_options(Options& options, BatchOptions& batch, bool has_operation
     options.integer("--quality", job.write.quality, 1, 100, "JPEG quality, 1 to 100");
     options.flag("--compress", job.write.compress, "Deflate TIFF, NRRD and MetaImage outputs");
   }
+  options.text("--preview", "FILE.png", batch.preview, "A picture of input and result");
+  options.text("--report", "FILE", batch.report, "Timing report, .json or .csv");
+  options.group("Reading");
   options.text("--channel", "N|NAME", job.channel,
                "Work on one channel, such as 1 or green (default: filters take each channel, and "
                "searches the luma of RGB)");
-  options.flag("--per-plane", job.per_plane, "Treat each z plane as its own 2-D image");
-  options.text("--preview", "FILE.png", batch.preview, "A picture of input and result");
-  options.text("--report", "FILE", batch.report, "Timing report, .json or .csv");
+  add_crop_options(options, job.crop);
   add_read_options(options, job.read);
   add_control_options(options, batch);
   add_machine_options(options, batch.machine, has_operation ? &job.repeat : nullptr);
+  add_scratch_option(options, job.write.scratch);
 }
 
 }  // namespace
@@ -128,23 +181,51 @@ void add_machine_options(Options& options, MachineOptions& machine, int* repeat)
   add_verbosity_options(options);
 }
 
-Action define_batch(Options& options, OperationFactory factory, Product product) {
-  auto batch = std::make_shared<BatchOptions>();  // Shared: parsing happens after we return.
-  batch->product = product;
-  add_batch_options(options, *batch, factory != nullptr);
-  return [batch, factory = std::move(factory)](const Invocation& invocation) {
-    batch->command = invocation.arguments;
-    refuse_spaced_lists(batch->command, batch->inputs);
-    if (!batch->input_list.empty()) {
-      std::ranges::move(read_input_list(batch->input_list), std::back_inserter(batch->inputs));
+Scope scope_of_group(std::string_view title) {
+  if (title == "Reading" || title.starts_with("Raw input")) return Scope::reading;
+  return title == "Input and output" || title == "Batch" || title == "Machine" || title == "General"
+             ? Scope::chain
+             : Scope::step;
+}
+
+BatchCommand::BatchCommand(std::vector<const Subcommand*> steps)
+    : steps_(std::move(steps)), factories_(steps_.size()) {
+  batch_.product = steps_.back()->as_step()->product;
+  for (const Subcommand* step : steps_) batch_.job.chain.push_back({step->name});
+}
+
+void BatchCommand::declare(Index step, Options& options) {
+  factories_[step] = steps_[step]->as_step()->define(options);
+  options.group("Options");
+  options.flag("--per-plane", batch_.job.chain[step].per_plane,
+               "Treat each z plane as its own 2-D image");
+  const bool has_operation = std::ranges::any_of(
+      steps_, [](const Subcommand* other) { return other->as_step()->define != define_convert; });
+  add_batch_options(options, batch_, has_operation, steps_.size() == 1);
+}
+
+ExitStatus BatchCommand::run(const Invocation& invocation) {
+  JobOptions& job = batch_.job;
+  batch_.command = invocation.arguments;
+  refuse_spaced_lists(batch_.command, batch_.inputs);
+  if (batch_.output.empty())
+    throw UsageError(job.label(std::ssize(steps_) - 1) +
+                     "--output is required; give -o in one of the steps");
+  if (!batch_.input_list.empty())
+    std::ranges::move(read_input_list(batch_.input_list), std::back_inserter(batch_.inputs));
+  if (batch_.inputs.empty())
+    throw UsageError(job.label(0) +
+                     "INPUT is required; name files or folders, or give --from-list");
+  for (Index step = 0; step < std::ssize(steps_); ++step) {
+    try {
+      job.chain[step].operation = factories_[step]({batch_, step, job.chain[step].per_plane});
+    } catch (const UsageError& error) {
+      throw UsageError(job.label(step) + error.what());
     }
-    if (batch->inputs.empty())
-      throw UsageError("INPUT is required; name files or folders, or give --from-list");
-    const auto operation = factory ? factory(*batch) : nullptr;
-    return run_with_messages(batch->output, batch->dry_run, [&](BatchObserver& observer) {
-      return run_batch(*batch, operation.get(), invocation.gpu, observer);
-    });
-  };
+  }
+  return run_with_messages(batch_.output, batch_.dry_run, [&](BatchObserver& observer) {
+    return run_batch(batch_, invocation.gpu, observer);
+  });
 }
 
 }  // namespace gpuimg

@@ -1,17 +1,36 @@
 #pragma once
 
-#include "cli/command.hpp"
-#include "core/pipeline/batch.hpp"
+#include <string_view>
+#include <vector>
+
+#include "cli/subcommands.hpp"
 
 namespace gpuimg {
-
-// Called after parsing. It may add the files that it read to the batch's `other_inputs`.
-using OperationFactory = std::function<std::unique_ptr<Operation>(BatchOptions&)>;
 
 // With -q and -v. Without `repeat` there is nothing to time, and so no --repeat or --verify.
 void add_machine_options(Options& options, MachineOptions& machine, int* repeat);
 
-// Adds the options that every subcommand on the pipeline has. With no factory, the batch converts.
-Action define_batch(Options& options, OperationFactory factory, Product product = Product::image);
+// Whose an option of a step is.
+enum class Scope {
+  step,
+  reading,  // The whole chain's, and about its input.
+  chain,
+};
+Scope scope_of_group(std::string_view title);
+
+// A batch that takes its inputs through a chain. A single subcommand is a chain of one.
+class BatchCommand {
+ public:
+  explicit BatchCommand(std::vector<const Subcommand*> steps);
+
+  // Gives a step its own options, and those that all steps share.
+  void declare(Index step, Options& options);
+  ExitStatus run(const Invocation& invocation);
+
+ private:
+  std::vector<const Subcommand*> steps_;
+  std::vector<OperationFactory> factories_;
+  BatchOptions batch_;
+};
 
 }  // namespace gpuimg

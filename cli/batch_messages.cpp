@@ -28,7 +28,7 @@ class Messages final : public BatchObserver {
 
   void started(Index jobs, Index passed_over, const BackendChoice& backends) override {
     std::vector<std::string> devices;
-    for (const auto& worker : backends.workers) devices.push_back(worker.backend->device_name());
+    for (const auto& device : backends.devices) devices.push_back(device.backend->device_name());
     where_ = fmt::format("{} ({})", backends.main().name(), fmt::join(devices, ", "));
     if (!backends.reason.empty()) where_ += ", since " + backends.reason;
     // One file's run says it once at its end, so that a failure is a single line.
@@ -62,6 +62,7 @@ class Messages final : public BatchObserver {
     }
     if (result.skipped) return log_detail(result.input + " is up to date");
     if (is_dry_run_) {
+      log_info(result.input + ": " + result.plan);
       return fmt::print("{}\n", printable(fmt::format("{} -> {}", result.input,
                                                       fmt::join(result.outputs, ", "))));
     }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command_line.hpp"
-#include "core/pipeline/batch.hpp"
+#include "core/batch/batch.hpp"
 
 namespace gpuimg {
 

@@ -1,48 +1,75 @@
 #include "cli/command_line.hpp"
 
 #include <fmt/core.h>
-
 #include <CLI/CLI.hpp>
+
 #include <algorithm>
 #include <cstdio>
+#include <functional>
+#include <iterator>
+#include <memory>
+#include <string>
+#include <string_view>
 
+#include "cli/batch_command.hpp"
 #include "cli/config_file.hpp"
 #include "cli/log.hpp"
 #include "cli/nearest_name.hpp"
-#include "cli/subcommands.hpp"
 
 namespace gpuimg {
 namespace {
 
-// Returns an action for each of subcommands().
+constexpr std::size_t most_steps = 64;
+
+const Subcommand* find_subcommand(const std::string& name) {
+  const auto entry = std::ranges::find(subcommands(), name, &Subcommand::name);
+  return entry == subcommands().end() ? nullptr : &*entry;
+}
+
+CLI::App& add_subcommand(CLI::App& program, const Subcommand& entry,
+                         const std::function<void(Options&)>& declare) {
+  CLI::App& command = *program.add_subcommand(entry.name, entry.summary);
+  command.set_help_flag();
+  Options options(command);
+  declare(options);
+  command.add_option("--config", "Lines of option = value; the command line wins over them")
+      ->type_name("FILE")
+      ->group("General");
+  command.set_help_flag("-h,--help", "Print this page")->group("General");
+  return command;
+}
+
+// Returns an action for each of subcommands(). They own what the options write to.
 std::vector<Action> declare(CLI::App& program) {
   program.set_version_flag("--version", std::string());
   program.require_subcommand(0, 1);
   std::vector<Action> actions;
   for (const Subcommand& entry : subcommands()) {
-    CLI::App* command = program.add_subcommand(entry.name, entry.summary);
-    command->set_help_flag();
-    Options options(*command);
-    actions.push_back(entry.define(options));
-    command->add_option("--config", "Lines of option = value; the command line wins over them")
-        ->type_name("FILE")
-        ->group("General");
-    command->set_help_flag("-h,--help", "Print this page")->group("General");
+    add_subcommand(program, entry, [&](Options& options) {
+      if (entry.as_step() == nullptr)
+        return actions.push_back(std::get<0>(entry.definition)(options));
+      const auto batch = std::make_shared<BatchCommand>(std::vector{&entry});
+      batch->declare(0, options);
+      actions.emplace_back(std::bind_front(&BatchCommand::run, batch));
+    });
   }
   return actions;
 }
 
 CommandHelp describe(CLI::App& command) {
-  const Subcommand& entry =
-      *std::ranges::find(subcommands(), command.get_name(), &Subcommand::name);
+  const Subcommand& entry = *find_subcommand(command.get_name());
   const Options options(command);
   const std::string start = fmt::format("gpuimg {} ", entry.name);
   return {
       .name = entry.name,
       .summary = entry.summary,
-      .usage = start + options.usage(),
+      .usage =
+          start + options.usage() +
+          (entry.as_step() != nullptr && entry.as_step()->product == Product::image ? " [! STEP]..."
+                                                                                    : ""),
       .groups = options.help(),
-      .examples = {start + std::string(entry.examples[0]), start + std::string(entry.examples[1])}};
+      .examples = {start + std::string(entry.examples[0]), start + std::string(entry.examples[1])},
+      .is_step = entry.as_step() != nullptr};
 }
 
 std::string hint_for(std::string_view typed, const std::vector<std::string>& names) {
@@ -90,44 +117,169 @@ void parse(CLI::App& program, const std::vector<std::string>& arguments) {
   }
 }
 
-// A trial parse, in which nothing is required yet, shows what the command line itself gives.
-ExpandedCommand with_config(const std::vector<std::string>& arguments) {
-  const auto is_config = [](const std::string& word) { return word.starts_with("--config"); };
-  if (std::ranges::none_of(arguments, is_config)) return {arguments};
-  CLI::App trial;
-  const auto actions = declare(trial);  // They own what the options write to.
-  for (const Subcommand& entry : subcommands()) {
-    for (CLI::Option* option : trial.get_subcommand(entry.name)->get_options()) {
-      option->required(false);
+// At each lone "!". Right after "--", it is a file's name.
+std::vector<Words> split_into_steps(const Words& arguments) {
+  const Subcommand* first = arguments.empty() ? nullptr : find_subcommand(arguments.front());
+  if (first == nullptr || first->as_step() == nullptr) return {arguments};
+  std::vector<Words> steps(1);
+  for (const std::string& word : arguments) {
+    if (word == "!" && (steps.back().empty() || steps.back().back() != "--")) {
+      steps.emplace_back();
+    } else {
+      steps.back().push_back(word);
     }
   }
+  for (const Words& step : steps) {
+    // Help is about one subcommand.
+    if (std::ranges::count(step, "--help") + std::ranges::count(step, "-h") > 0) return {step};
+  }
+  return steps;
+}
+
+std::vector<const Subcommand*> subcommands_of(const std::vector<Words>& steps) {
+  if (steps.size() > most_steps)
+    throw UsageError(fmt::format("a chain has at most {} steps; split it", most_steps));
+  std::vector<const Subcommand*> chain;
+  for (const Words& words : steps) {
+    const std::size_t number = chain.size() + 1;
+    if (words.empty() || words.front().starts_with('-')) {
+      throw UsageError(
+          fmt::format("step {} {}; put a subcommand after each !, as in `! lmax --radius 3`",
+                      number, words.empty() ? "is empty" : "has no subcommand"));
+    }
+    const std::string label = step_label(std::ssize(chain), std::ssize(steps), words.front());
+    try {
+      refuse_unknown_subcommand(words.front());
+    } catch (const UsageError& error) {
+      throw UsageError(label + error.what());
+    }
+    const Subcommand* entry = find_subcommand(words.front());
+    if (entry->as_step() == nullptr)
+      throw UsageError(label +
+                       "it takes no image from a step before it; run it as a command of its own");
+    if (!chain.empty() && chain.back()->as_step()->product != Product::image) {
+      throw UsageError(fmt::format(
+          "{}no step can follow {}, which makes {}; put it last", label, chain.back()->name,
+          chain.back()->as_step()->product == Product::points ? "points" : "features"));
+    }
+    chain.push_back(entry);
+  }
+  return chain;
+}
+
+// A parser for each step of a command line, and what they stand for.
+class Parsers {
+ public:
+  // In a trial nothing is required, so that it shows what the command line itself gives.
+  Parsers(const Words& arguments, bool is_trial)
+      : steps_(split_into_steps(arguments)), programs_(steps_.size()) {
+    if (steps_.size() == 1) {
+      actions_ = declare(programs_.front());
+    } else {
+      declare_chain();
+    }
+    if (!is_trial) return;
+    for (CLI::App& program : programs_) {
+      for (CLI::App* command : program.get_subcommands([](CLI::App*) { return true; })) {
+        for (CLI::Option* option : command->get_options()) option->required(false);
+      }
+    }
+  }
+
+  // Throws CLI::Success for --help and --version.
+  void parse_all() {
+    for (std::size_t i = 0; i < steps_.size(); ++i) {
+      try {
+        parse(programs_[i], steps_[i]);
+        if (i > 0) refuse_repeats(i);
+      } catch (const UsageError& error) {
+        throw UsageError(step_label(static_cast<Index>(i), std::ssize(steps_), steps_[i].front()) +
+                         error.what());
+      }
+    }
+  }
+
+  // One for each step; none where no subcommand was named.
+  std::vector<CLI::App*> commands() const {
+    std::vector<CLI::App*> all;
+    for (const CLI::App& program : programs_)
+      std::ranges::copy(program.get_subcommands(), std::back_inserter(all));
+    return all;
+  }
+
+  const Action& action() const {
+    return actions_.at(steps_.size() > 1 ? 0
+                                         : find_subcommand(commands().front()->get_name()) -
+                                               subcommands().data());
+  }
+
+ private:
+  void declare_chain() {
+    const std::vector<const Subcommand*> chain = subcommands_of(steps_);
+    const auto batch = std::make_shared<BatchCommand>(chain);
+    for (Index i = 0; i < std::ssize(chain); ++i) {
+      programs_[i].require_subcommand(0, 1);
+      add_subcommand(programs_[i], *chain[i],
+                     [&](Options& options) { batch->declare(i, options); });
+    }
+    actions_ = {std::bind_front(&BatchCommand::run, batch)};
+  }
+
+  void refuse_repeats(std::size_t step) const {
+    const std::vector<CLI::App*> parsed = commands();
+    for (const CLI::Option* option : parsed[step]->get_options()) {
+      if (option->count() == 0) continue;
+      if (option->get_positional()) {
+        throw UsageError(
+            fmt::format("\"{}\" is no option; put inputs after the first subcommand, and write "
+                        "lists with commas",
+                        option->results().front()));
+      }
+      for (std::size_t earlier = 0;
+           earlier < step && scope_of_group(option->get_group()) != Scope::step; ++earlier) {
+        if (parsed[earlier]->count(option->get_name()) == 0) continue;
+        throw UsageError(fmt::format(
+            "{} is already given in step {}, and holds for the whole chain; give it once",
+            option->get_name(), earlier + 1));
+      }
+    }
+  }
+
+  std::vector<Words> steps_;
+  std::vector<CLI::App> programs_;
+  std::vector<Action> actions_;
+};
+
+ExpandedCommand with_config(const Words& arguments) {
+  const auto is_config = [](const std::string& word) { return word.starts_with("--config"); };
+  if (std::ranges::none_of(arguments, is_config)) return {arguments};
+  Parsers trial(arguments, true);
   try {
-    parse(trial, arguments);
+    trial.parse_all();
   } catch (const CLI::Success&) {
     return {arguments};
   }
-  const auto chosen = trial.get_subcommands();
-  if (chosen.empty() || chosen.front()->count("--config") == 0) return {arguments};
-  return expand_config(trial);
+  if (std::ranges::none_of(trial.commands(),
+                           [](CLI::App* command) { return command->count("--config") > 0; }))
+    return {arguments};
+  CLI::App program;
+  const auto actions = declare(program);
+  return expand_config(program, trial.commands());
 }
 
 ExitStatus parse_and_run(int argc, const char* const* argv, const GpuAccess& gpu,
                          const char* version_text) {
   const ExpandedCommand command = with_config({argv + 1, argv + argc});
-  CLI::App program;
-  const std::vector<Action> actions = declare(program);
+  Parsers parsers(command.arguments, false);
   try {
-    parse(program, command.arguments);
+    parsers.parse_all();
     if (!command.note.empty()) log_info(command.note);
-    for (std::size_t i = 0; i < subcommands().size(); ++i) {
-      if (program.got_subcommand(subcommands()[i].name))
-        return actions[i]({command.arguments, gpu});
-    }
+    if (!parsers.commands().empty()) return parsers.action()({command.arguments, gpu});
   } catch (const CLI::CallForVersion&) {
     fmt::print("{}\n", version_text);
     return ExitStatus::done;
   } catch (const CLI::CallForHelp&) {
-    const auto chosen = program.get_subcommands();
+    const auto chosen = parsers.commands();
     fmt::print("{}", chosen.empty() ? program_help_page(describe_subcommands())
                                     : command_help_page(describe(*chosen.front())));
     return ExitStatus::done;
@@ -142,7 +294,7 @@ ExitStatus parse_and_run(int argc, const char* const* argv, const GpuAccess& gpu
 
 std::vector<CommandHelp> describe_subcommands() {
   CLI::App program;
-  const auto actions = declare(program);  // They own what the options write to.
+  const auto actions = declare(program);
   std::vector<CommandHelp> commands;
   for (const Subcommand& entry : subcommands()) {
     commands.push_back(describe(*program.get_subcommand(entry.name)));

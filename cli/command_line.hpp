@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/help.hpp"
-#include "core/ops/backend.hpp"
+#include "core/backend/backend.hpp"
 
 namespace gpuimg {
 

@@ -1,18 +1,20 @@
 #include "cli/config_file.hpp"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
-
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
+#include <array>
+#include <iterator>
+#include <string_view>
+
+#include "cli/batch_command.hpp"
 #include "cli/config_syntax.hpp"
 #include "cli/nearest_name.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace gpuimg {
 namespace {
-
-using Words = std::vector<std::string>;
 
 constexpr int config_version = 1;
 
@@ -23,6 +25,7 @@ constexpr std::array<std::array<std::string_view, 2>, 2> rivals{
 struct Setting {
   Words values;  // A flag has one if it is on.
   int line = 0;  // 0 for the command line.
+  bool is_in_section = false;
 };
 using Settings = std::map<std::string, Setting>;  // By key_of().
 
@@ -124,11 +127,9 @@ void check_version(const std::string& path, const std::vector<ConfigSection>& se
   }
 }
 
-Settings given_in_file(const std::string& path, CLI::App& program, CLI::App& command,
-                       Words& unused) {
-  const auto sections = read_config(path);
-  check_version(path, sections);
-  Words own_keys = keys_of(command), subcommands;
+Settings given_in_file(const std::string& path, const std::vector<ConfigSection>& sections,
+                       CLI::App& program, CLI::App& command, Words& unused) {
+  Words own_keys = keys_of(*program.get_subcommand(command.get_name())), subcommands;
   own_keys.emplace_back("version");
   Words all_keys = own_keys;  // Ours first, so that they win a tie for the nearest name.
   for (CLI::App* other : program.get_subcommands([](CLI::App*) { return true; })) {
@@ -163,8 +164,30 @@ Settings given_in_file(const std::string& path, CLI::App& program, CLI::App& com
       }
     }
   }
+  for (auto& entry : own) entry.second.is_in_section = true;
   own.merge(shared);
   return own;
+}
+
+// An option of the whole chain may have come from the file for several steps. One of them stays:
+// a section's before one above the sections, and then the first step's for reading, or the last's.
+void keep_one(const CLI::Option& option, std::vector<Settings>& steps) {
+  const std::string key = key_of(option);
+  const bool is_input = key == "input" || key == "from-list",
+             is_output = key == "output" || key == "format";
+  const bool prefers_first = is_input || scope_of_group(option.get_group()) == Scope::reading;
+  const Index count = std::ssize(steps);
+  Settings::node_type kept;
+  Index place = 0;
+  for (Index turn = 0; turn < count; ++turn) {
+    const Index step = prefers_first ? turn : count - 1 - turn;
+    auto setting = steps[step].extract(key);
+    if (!setting || (turn > 0 && (is_input || is_output))) continue;
+    if (kept && (kept.mapped().is_in_section || !setting.mapped().is_in_section)) continue;
+    kept = std::move(setting);
+    place = step;
+  }
+  if (kept) steps[place].insert(std::move(kept));
 }
 
 Words written_out(CLI::App& command, const Settings& settings) {
@@ -200,26 +223,55 @@ std::string ExpandedCommand::located(const std::string& message) const {
   return message;
 }
 
-ExpandedCommand expand_config(CLI::App& program) {
-  CLI::App& command = *program.get_subcommands().front();
-  const std::string path = command.get_option("--config")->results().front();
-  Settings settings = given_on_command_line(command);
-  Words unused;
-  Settings from_file = given_in_file(path, program, command, unused);
-  for (const auto& [one, other] : rivals) {
-    if (settings.contains(std::string(one))) from_file.erase(std::string(other));
-    if (settings.contains(std::string(other))) from_file.erase(std::string(one));
+ExpandedCommand expand_config(CLI::App& program, const std::vector<CLI::App*>& steps) {
+  std::string path;
+  std::vector<Settings> given, from_file;
+  for (CLI::App* command : steps) {
+    if (command->count("--config") > 0) path = command->get_option("--config")->results().front();
+    given.push_back(given_on_command_line(*command));
   }
-  settings.merge(from_file);
+  const auto sections = read_config(path);
+  check_version(path, sections);
+  Words unused, names;
+  for (CLI::App* command : steps) {
+    from_file.push_back(given_in_file(path, sections, program, *command, unused));
+    names.push_back(command->get_name());
+  }
 
-  ExpandedCommand expanded{.arguments = written_out(command, settings)};
-  for (const auto& [key, setting] : settings) {
-    if (setting.line > 0)
-      expanded.origins["--" + key] = fmt::format("{}: line {}", path, setting.line);
+  for (const CLI::Option* option : options_of(*steps.front())) {
+    if (steps.size() > 1) {
+      if (!option->get_positional() && scope_of_group(option->get_group()) == Scope::step) continue;
+      keep_one(*option, from_file);
+    }
+    const std::string key = key_of(*option);
+    if (std::ranges::none_of(given, [&](const Settings& step) { return step.contains(key); }))
+      continue;
+    for (Settings& step : from_file) {
+      step.erase(key);
+      for (const auto& [one, other] : rivals) {
+        if (key == one || key == other) step.erase(std::string(key == one ? other : one));
+      }
+    }
   }
-  if (!unused.empty()) {
+
+  ExpandedCommand expanded;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    given[i].merge(from_file[i]);
+    if (i > 0) expanded.arguments.emplace_back("!");
+    std::ranges::copy(written_out(*steps[i], given[i]), std::back_inserter(expanded.arguments));
+    for (const auto& [key, setting] : given[i]) {
+      if (setting.line > 0)
+        expanded.origins["--" + key] = fmt::format("{}: line {}", path, setting.line);
+    }
+  }
+  Words passed_over;
+  for (const std::string& key : unused) {
+    const auto takes_it = [&](CLI::App* command) { return find_option(*command, key) != nullptr; };
+    if (!has(passed_over, key) && std::ranges::none_of(steps, takes_it)) passed_over.push_back(key);
+  }
+  if (!passed_over.empty()) {
     expanded.note = fmt::format("{}: passing over what {} does not take: {}", path,
-                                command.get_name(), fmt::join(unused, ", "));
+                                fmt::join(names, " ! "), fmt::join(passed_over, ", "));
   }
   return expanded;
 }

@@ -6,6 +6,8 @@
 
 namespace gpuimg {
 
+using Words = std::vector<std::string>;
+
 // A command line with the options of its --config file written out.
 struct ExpandedCommand {
   std::vector<std::string> arguments;
@@ -16,7 +18,8 @@ struct ExpandedCommand {
   std::string located(const std::string& message) const;
 };
 
-// `program` has parsed a command line with --config, and is spent afterwards. Throws UsageError.
-ExpandedCommand expand_config(CLI::App& program);
+// `steps` have parsed a command line with --config, and are spent afterwards. `program` has all
+// subcommands. Throws UsageError.
+ExpandedCommand expand_config(CLI::App& program, const std::vector<CLI::App*>& steps);
 
 }  // namespace gpuimg

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "core/io/text_file.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/io/files/text_file.hpp"
 
 namespace gpuimg {
 namespace {

@@ -7,9 +7,9 @@
 #include <cmath>
 
 #include "cli/log.hpp"
+#include "core/base/text.hpp"
 #include "core/io/metadata_keys.hpp"
-#include "core/pipeline/channels.hpp"
-#include "core/text.hpp"
+#include "core/job/channels.hpp"
 
 namespace gpuimg {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/inspect/statistics.hpp"
-#include "core/json.hpp"
+#include "core/base/json.hpp"
+#include "core/compare/statistics.hpp"
 
 namespace gpuimg {
 

@@ -1,10 +1,11 @@
 // CLI11's own pages differ between its versions: old ones wrap no line, and new ones wrap examples.
+
 #include "cli/help.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace gpuimg {
 namespace {
@@ -33,14 +34,15 @@ std::string program_help_page(const std::vector<CommandHelp>& commands) {
   std::string page = fmt::format(
       "{}\n\n"
       "Usage: gpuimg SUBCOMMAND INPUT... -o OUTPUT [options]\n"
-      "       gpuimg SUBCOMMAND --help   its options, their defaults, and examples\n"
+      "       gpuimg SUBCOMMAND INPUT... [options] ! SUBCOMMAND [options] -o OUTPUT\n"
+      "       gpuimg SUBCOMMAND --help    its options, their defaults, and examples\n"
       "       gpuimg --version           version, commit, back ends, GPU architectures\n\n"
       "Subcommands:\n",
       program_summary);
   for (const CommandHelp& command : commands) {
     page += entry("  " + command.name, command.summary, command_column);
   }
-  return page + "\n" + entry("", conventions, 0);
+  return page + "\n" + entry("", chains, 0) + "\n" + entry("", conventions, 0);
 }
 
 std::string command_help_page(const CommandHelp& command) {

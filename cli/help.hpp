@@ -22,6 +22,7 @@ struct CommandHelp {
   std::string name, summary, usage;
   std::vector<HelpGroup> groups;
   std::vector<std::string> examples;
+  bool is_step = false;  // It can stand in a chain.
 };
 
 inline constexpr const char* program_summary =
@@ -29,6 +30,11 @@ inline constexpr const char* program_summary =
 inline constexpr const char* conventions =
     "Lists of numbers are in x,y,z order, and one number stands for all axes. Indices count from "
     "0. Results go to files or stdout, and messages to stderr.";
+
+inline constexpr const char* chains =
+    "A lone ! starts the next step of a chain, which gets the last one's image unrounded and with "
+    "no file between them. Options for reading, output, the batch and the machine may stand in any "
+    "step, once. ivote3, lmax and sift end a chain.";
 
 // What `gpuimg --help` and `gpuimg SUBCOMMAND --help` print.
 std::string program_help_page(const std::vector<CommandHelp>& commands);

@@ -6,9 +6,9 @@
 #include <fstream>
 #include <iostream>
 
-#include "core/error.hpp"
-#include "core/io/text_file.hpp"
-#include "core/plain_text.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
+#include "core/io/files/text_file.hpp"
 
 namespace gpuimg {
 namespace {

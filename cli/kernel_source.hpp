@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/error.hpp"
-#include "core/ops/named_kernels.hpp"
+#include "core/base/error.hpp"
+#include "core/ops/convolve/named_kernels.hpp"
 
 namespace gpuimg {
 

@@ -82,14 +82,18 @@ gpuimg \- {}
 .SH SYNOPSIS
 \fBgpuimg\fR \fISUBCOMMAND INPUT\fR... \fB\-o\fR \fIOUTPUT\fR [\fIoptions\fR]
 .br
+\fBgpuimg\fR \fISUBCOMMAND INPUT\fR... [\fIoptions\fR] \fB!\fR \fISUBCOMMAND\fR [\fIoptions\fR] \fB\-o\fR \fIOUTPUT\fR
+.br
 \fBgpuimg\fR [\fISUBCOMMAND\fR] \fB\-\-help\fR
 .br
 \fBgpuimg \-\-version\fR
 .SH DESCRIPTION
 {}
+.PP
+{}
 Each subcommand has a section below.
 )",
-                                 version, roff(program_summary), roff(conventions));
+                                 version, roff(program_summary), roff(conventions), roff(chains));
   for (const CommandHelp& command : commands) {
     page += fmt::format(".TP 14\n.B {}\n{}.\n", roff(command.name), roff(command.summary));
   }

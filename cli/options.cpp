@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-
 #include <CLI/CLI.hpp>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace gpuimg {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/base/stopwatch.hpp"
 #include "core/image/extent.hpp"
-#include "core/stopwatch.hpp"
 
 namespace gpuimg {
 

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "cli/log.hpp"
+#include "core/base/text.hpp"
 #include "core/ops/lengths.hpp"
-#include "core/text.hpp"
 
 namespace gpuimg {
 namespace {
@@ -91,7 +91,7 @@ void add_read_options(Options& options, ReadOptions& read) {
 void add_memory_option(Options& options, Index& bytes) {
   options.parsed(
       "--memory", "SIZE", [&bytes](const std::string& text) { bytes = parse_bytes(text); },
-      "Cap on host and on GPU memory, in bytes or such as 512M or 2G; larger images go in slabs "
+      "Cap on host and on GPU memory, in bytes or such as 512M or 2G; larger images go in blocks "
       "(default: half of the host's, and 7/8 of what is free on the GPU)");
 }
 

@@ -1,57 +1,34 @@
-add_subdirectory(image)
+add_library(gpuimg_image STATIC
+  base/memory.cpp base/parallel.cpp
+  image/geometry.cpp image/image_info.cpp)
+target_include_directories(gpuimg_image SYSTEM
+  PUBLIC $<TARGET_PROPERTY:Imath::ImathConfig,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(gpuimg_image PUBLIC fmt::fmt PRIVATE Imath::Imath TBB::tbb)
+
 add_subdirectory(io)
+
+add_library(gpuimg_flow STATIC
+  backend/jpeg_check.cpp backend/resampler.cpp
+  flow/adaptors.cpp flow/clock.cpp flow/file_source.cpp flow/image_sink.cpp flow/planner.cpp
+  flow/scratch.cpp flow/windows.cpp)
+target_link_libraries(gpuimg_flow PUBLIC gpuimg_io)
+
 add_subdirectory(ops)
 add_subdirectory(cpu)
 
 add_library(gpuimg_core STATIC
-  inspect/compare_features.cpp
-  inspect/compare_images.cpp
-  inspect/compare_points.cpp
-  inspect/difference_image.cpp
-  inspect/junit.cpp
-  inspect/match_points.cpp
-  inspect/statistics.cpp
-  pipeline/backend_choice.cpp
-  pipeline/batch.cpp
-  pipeline/channels.cpp
-  pipeline/correction_job.cpp
-  pipeline/feature_job.cpp
-  pipeline/filter_slabs.cpp
-  pipeline/find_inputs.cpp
-  pipeline/image_job.cpp
-  pipeline/input_frame.cpp
-  pipeline/interrupt.cpp
-  pipeline/job.cpp
-  pipeline/job_context.cpp
-  pipeline/job_output.cpp
-  pipeline/journal.cpp
-  pipeline/lanes.cpp
-  pipeline/ledger.cpp
-  pipeline/mask_input.cpp
-  pipeline/match_job.cpp
-  pipeline/memory_gate.cpp
-  pipeline/output_guard.cpp
-  pipeline/output_type.cpp
-  pipeline/path_pattern.cpp
-  pipeline/point_output.cpp
-  pipeline/regression.cpp
-  pipeline/report.cpp
-  pipeline/scratch.cpp
-  pipeline/search_job.cpp
-  pipeline/shard.cpp
-  pipeline/slab_stream.cpp
-  pipeline/slab_worker.cpp
-  pipeline/verifier.cpp
-  pipeline/work_list.cpp
-  preview/canvas.cpp
-  preview/display_range.cpp
-  preview/feature_pictures.cpp
-  preview/frequency_axes.cpp
-  preview/histograms.cpp
-  preview/preview.cpp
-  preview/projections.cpp
+  batch/backend_choice.cpp batch/batch.cpp batch/find_inputs.cpp batch/interrupt.cpp
+  batch/journal.cpp batch/match_job.cpp batch/output_guard.cpp batch/path_pattern.cpp
+  batch/regression.cpp batch/report.cpp batch/shard.cpp batch/work_list.cpp batch/work_queue.cpp
+  batch/workers.cpp
+  compare/compare_features.cpp compare/compare_images.cpp compare/compare_points.cpp
+  compare/difference_image.cpp compare/junit.cpp compare/match_points.cpp compare/statistics.cpp
+  job/channels.cpp job/input.cpp job/job.cpp job/output_type.cpp job/pipeline.cpp
+  job/point_output.cpp job/runner.cpp job/side_outputs.cpp job/verifier.cpp
+  preview/canvas.cpp preview/display_range.cpp preview/feature_pictures.cpp
+  preview/frequency_axes.cpp preview/histograms.cpp preview/preview.cpp preview/projections.cpp
   preview/thumbnail.cpp)
 target_compile_definitions(gpuimg_core PRIVATE GPUIMG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gpuimg_core
-  PUBLIC gpuimg_cpu gpuimg_io nlohmann_json::nlohmann_json PRIVATE pugixml::pugixml)
+  PUBLIC gpuimg_cpu nlohmann_json::nlohmann_json PRIVATE pugixml::pugixml)
 add_subdirectory(summary)

@@ -1,5 +1,6 @@
-#include "core/image/bias_model.hpp"
 #include "cuda/bias.cuh"
+
+#include "core/image/bias_model.hpp"
 #include "cuda/for_each_voxel.cuh"
 
 namespace gpuimg::cuda {

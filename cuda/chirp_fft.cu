@@ -1,6 +1,6 @@
 #include "cuda/chirp_fft.cuh"
 
-#include "core/ops/fourier.hpp"
+#include "core/ops/fourier/fourier.hpp"
 #include "cuda/for_each_voxel.cuh"
 #include "cuda/register_fft.cuh"
 

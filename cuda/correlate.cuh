@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ops/correlation.hpp"
+#include "core/ops/convolve/correlation.hpp"
 #include "cuda/device.cuh"
 #include "cuda/fft_plans.cuh"
 

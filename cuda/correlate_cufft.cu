@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/ops/fft_tiles.hpp"
+#include "core/ops/convolve/fft_tiles.hpp"
 #include "cuda/correlate.cuh"
 #include "cuda/edge_index.cuh"
 #include "cuda/for_each_voxel.cuh"

@@ -307,7 +307,7 @@ const Variant& best_variant(Extent kernel) {
                                    variant<3, 3, false, 8>(), variant<5, 5, false>(),
                                    variant<7, 7, false>(),    variant<8, 6, false>(),
                                    variant<8, 1, false, 8>(), variant<1, 8, false, 8>()};
-  // The order of a sum hangs on the variant, so the choice must not hang on the slab.
+  // The order of a sum hangs on the variant, so the choice must not hang on the block.
   constexpr Extent typical{4096, 4096, 1};
   return *std::min_element(variants.begin(), variants.end(), [&](const auto& a, const auto& b) {
     return a.cost_ms(kernel, typical) < b.cost_ms(kernel, typical);

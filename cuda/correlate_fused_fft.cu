@@ -12,7 +12,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/ops/fft_tiles.hpp"
+#include "core/ops/convolve/fft_tiles.hpp"
 #include "cuda/correlate.cuh"
 #include "cuda/edge_index.cuh"
 #include "cuda/register_fft.cuh"

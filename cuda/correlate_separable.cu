@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/image/volume.hpp"
+#include "core/image/view.hpp"
 #include "cuda/correlate.cuh"
 #include "cuda/edge_index.cuh"
 

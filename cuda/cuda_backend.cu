@@ -1,8 +1,7 @@
-#include "cuda/cuda_backend.hpp"
-
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 #include "cuda/bias.cuh"
 #include "cuda/correlate.cuh"
+#include "cuda/cuda_backend.hpp"
 #include "cuda/fourier.cuh"
 #include "cuda/host_pages.cuh"
 #include "cuda/jpeg.cuh"
@@ -44,6 +43,15 @@ class CudaBackend final : public Backend {
     device_.download(source, host, bytes);
   }
 
+  void copy_in_background(const void* source, void* target, Index bytes) override {
+    enter_thread();
+    host_.pin(source);
+    host_.pin(target);
+    GPUIMG_CUDA_CHECK(
+        cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, cudaStreamPerThread));
+    GPUIMG_CUDA_CHECK(cudaStreamSynchronize(cudaStreamPerThread));
+  }
+
   void unpack(const Pixels& pixels, Index channel, View<float> out) override {
     cuda::unpack(device_, pixels, channel, out);
   }
@@ -53,22 +61,32 @@ class CudaBackend final : public Backend {
   void combine(Combine how, View<const float> source, View<float> target) override {
     cuda::combine(device_, how, source, target);
   }
+  void resample(const Resample& step) override { cuda::resample(device_, step); }
   void sort(std::span<SortKey> keys) override { cuda::sort(device_, keys); }
 
+  void aside(const std::function<void()>& work) override { device_.aside(work); }
+  void join() override { device_.join(); }
   void wait() override { device_.wait(); }
   std::vector<double> time_runs(int runs, const std::function<void()>& work) override {
-    while (std::ssize(events_) <= runs) events_.push_back(make_event(cudaEventDefault));
+    // Taken out, so that a call from within `work` gets others.
+    std::vector<Event> events;
     for (int i = 0; i <= runs; ++i) {
-      GPUIMG_CUDA_CHECK(cudaEventRecord(events_[i].get(), device_.stream()));
+      if (events_.empty()) events_.push_back(make_event(cudaEventDefault));
+      events.push_back(std::move(events_.back()));
+      events_.pop_back();
+    }
+    for (int i = 0; i <= runs; ++i) {
+      GPUIMG_CUDA_CHECK(cudaEventRecord(events[i].get(), device_.stream()));
       if (i < runs) work();
     }
     device_.wait();
     std::vector<double> times;
     for (int i = 0; i < runs; ++i) {
       float ms = 0;
-      GPUIMG_CUDA_CHECK(cudaEventElapsedTime(&ms, events_[i].get(), events_[i + 1].get()));
+      GPUIMG_CUDA_CHECK(cudaEventElapsedTime(&ms, events[i].get(), events[i + 1].get()));
       times.push_back(ms);
     }
+    std::ranges::move(events, std::back_inserter(events_));
     return times;
   }
 

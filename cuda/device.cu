@@ -5,7 +5,7 @@
 #include <limits>
 #include <string>
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 
 namespace gpuimg::cuda {
 namespace {
@@ -122,7 +122,7 @@ bool Device::wait_for_flag() const {
 
 unsigned Device::grid_of(Index blocks) {
   if (blocks > std::numeric_limits<int>::max()) {
-    throw Error("the slab has too many rows for one GPU launch; give a smaller --memory");
+    throw Error("the block has too many rows for one GPU launch; give a smaller --memory");
   }
   return static_cast<unsigned>(blocks);
 }

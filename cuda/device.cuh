@@ -8,7 +8,8 @@
 #include <type_traits>
 #include <vector>
 
-#include "core/image/memory_pool.hpp"
+#include "core/base/memory.hpp"
+#include "core/image/extent.hpp"
 
 #define GPUIMG_CUDA_CHECK(call) ::gpuimg::cuda::check((call), #call)
 

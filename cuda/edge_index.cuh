@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/kernels/border.hpp"
+#include "core/ops/convolve/border.hpp"
 
 namespace gpuimg::cuda {
 

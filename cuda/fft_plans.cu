@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 #include "cuda/toolkit_library.hpp"
 
 // Calls a cuFFT function with the types of its header, without linking to the library.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ops/fourier.hpp"
+#include "core/ops/fourier/fourier.hpp"
 #include "cuda/fft_plans.cuh"
 
 namespace gpuimg::cuda {

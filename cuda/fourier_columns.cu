@@ -1,8 +1,7 @@
-#include "cuda/fourier.cuh"
-
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 #include "cuda/chirp_fft.cuh"
 #include "cuda/for_each_voxel.cuh"
+#include "cuda/fourier.cuh"
 
 namespace gpuimg::cuda {
 namespace {

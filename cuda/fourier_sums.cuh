@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ops/fourier.hpp"
+#include "core/ops/fourier/fourier.hpp"
 #include "cuda/device.cuh"
 
 // cuFFT is ten times slower at a length with a large prime factor. Where a filter keeps few

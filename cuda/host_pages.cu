@@ -2,8 +2,8 @@
 
 #include <cuda_runtime.h>
 
-#include "core/image/host_memory.hpp"
-#include "core/parallel.hpp"
+#include "core/base/memory.hpp"
+#include "core/base/parallel.hpp"
 
 namespace gpuimg::cuda {
 namespace {
@@ -30,12 +30,14 @@ std::byte* HostPages::acquire(Index bytes) {
   HostMemory memory = allocate_host(bytes);
   if (bytes >= least_pinned && bytes <= most_pinned) {
     touch_pages(memory.get(), bytes);
+    const std::scoped_lock lock(mutex_);
     large_[memory.get()] = {bytes};
   }
   return memory.release();
 }
 
 void HostPages::release(std::byte* data) {
+  const std::scoped_lock lock(mutex_);
   if (const auto block = large_.extract(data); block && block.mapped().is_pinned) {
     cudaHostUnregister(data);
   }
@@ -43,6 +45,7 @@ void HostPages::release(std::byte* data) {
 }
 
 bool HostPages::pin(const void* data) {
+  const std::scoped_lock lock(mutex_);
   const auto* inside = static_cast<const std::byte*>(data);
   const auto after = large_.upper_bound(inside);
   if (after == large_.begin()) return false;

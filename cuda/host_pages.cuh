@@ -1,8 +1,9 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 
-#include "core/image/memory_pool.hpp"
+#include "core/base/memory.hpp"
 
 namespace gpuimg::cuda {
 
@@ -24,6 +25,7 @@ class HostPages {
   std::byte* acquire(Index bytes);
   void release(std::byte* data);
 
+  std::mutex mutex_;
   std::map<std::byte*, Block, std::less<>> large_;
   MemoryPool pool_;
 };

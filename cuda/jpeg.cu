@@ -4,7 +4,7 @@
 #include <mutex>
 #include <optional>
 
-#include "core/ops/jpeg_check.hpp"
+#include "core/backend/jpeg_check.hpp"
 #include "cuda/nvjpeg_api.cuh"
 #include "cuda/toolkit_library.hpp"
 
@@ -18,7 +18,7 @@ struct Declined {};
 
 void require(nvjpeg::Status status) {
   if (status == nvjpeg::success) return;
-  // The job then goes again alone. Only if that fails too does libjpeg take it, in slabs.
+  // The job then goes again alone. Only if that fails too does libjpeg take it, in blocks.
   if (const cudaError_t cause = cudaGetLastError();
       status == nvjpeg::allocator_failure || cause == cudaErrorMemoryAllocation) {
     check(cudaErrorMemoryAllocation, "nvJPEG");

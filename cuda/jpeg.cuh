@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/ops/backend.hpp"
-#include "core/ops/jpeg_codec.hpp"
+#include "core/backend/backend.hpp"
+#include "core/backend/jpeg_codec.hpp"
 #include "cuda/device.cuh"
 
 namespace gpuimg::cuda {

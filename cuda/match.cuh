@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ops/match_primitives.hpp"
+#include "core/ops/match/two_nearest.hpp"
 #include "cuda/device.cuh"
 
 namespace gpuimg::cuda {

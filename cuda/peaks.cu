@@ -13,7 +13,7 @@ struct Warp {
   __device__ Word ballot(bool vote) const { return __ballot_sync(all_lanes, vote); }
 
   template <class Visit>
-  __device__ void for_each(const Box& box, Visit visit) const {
+  __device__ void for_each(const StepBox& box, Visit visit) const {
 #pragma unroll 2
     for (unsigned i = rank(); i < box.count(); i += size) visit(box[i]);
   }
@@ -80,9 +80,10 @@ __device__ void examine_words(const PeakScan& scan, const Marches& marches, unsi
                               Word word, const KeyLists& lists) {
   const Warp warp;
   const auto row_words = static_cast<unsigned>(scan.row_words());
-  const Index row = scan.own_rows.begin + index / row_words;
+  const Index row = scan.own_rows().begin + index / row_words;
   const Offset p{Index{index % row_words} * word_bits, row % scan.in.extent.y,
                  row / scan.in.extent.y};
+  word &= scan.own_bits(p);
   const bool is_flat = word != 0 && is_inside_plateau(scan, p, word);
   Verdicts verdicts = inspect(scan, marches, p, is_flat ? 0 : word);
   if (SearchesBoxes) search_boxes(scan, p, verdicts);
@@ -97,7 +98,7 @@ __device__ void examine_words(const PeakScan& scan, const Marches& marches, unsi
     if (!is_flat || (continues >> warp.rank() & 1) != 0) return;
     const Index words = 1 + lowest_bit(~(continues >> warp.rank() >> 1));
     const auto length = static_cast<std::uint32_t>(min(words * word_bits, scan.in.extent.x - p.x));
-    emit(Run{scan.own_index(p), length}.key());
+    emit(Run{scan.index_of(p), length}.key());
   };
   unsigned runs = 0;
   list_runs([&](SortKey) { ++runs; });
@@ -118,8 +119,8 @@ __global__ void __launch_bounds__(examining_warps* warp_size, SearchesBoxes ? 8 
   const Warp warp;
   std::uint16_t* const places = gathered[threadIdx.x / warp_size];
   const Index first = (Index{blockIdx.x} * examining_warps + threadIdx.x / warp_size) * words;
-  const Index left = scan.own_rows.size() * scan.row_words() - first;
-  const Word* const mine = scan.candidates + scan.own_rows.begin * scan.row_words() + first;
+  const Index left = scan.own_rows().size() * scan.row_words() - first;
+  const Word* const mine = scan.candidates + scan.own_rows().begin * scan.row_words() + first;
   Word loaded[words / warp_size];
 #pragma unroll
   for (int i = 0; i < words / warp_size; ++i) {
@@ -178,7 +179,7 @@ PeakCounts CudaPeaks::examine(const PeakScan& scan, std::span<SortKey> lone_peak
   const bool searches = scan.block_maxima.data != nullptr;
   const Index words = examining_warps * (searches ? words_per_warp<true> : words_per_warp<false>);
   device_.launch(searches ? examine_kernel<true> : examine_kernel<false>,
-                 ceil_div(scan.own_rows.size() * scan.row_words(), words),
+                 ceil_div(scan.own_rows().size() * scan.row_words(), words),
                  examining_warps * warp_size, 0, scan, Marches(scan.in.extent), lists);
   Tally* const tally = device_.mailbox<Tally>();
   device_.launch(tally_kernel, 1, few_runs, 0, scan, lists, tally);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/kernels/peaks.hpp"
+#include "core/ops/peaks/peak_scan.hpp"
 #include "cuda/device.cuh"
 
 namespace gpuimg::cuda {
@@ -10,7 +10,7 @@ inline constexpr int strip_rows = 4;
 
 // In marking, a warp marches along z with a strip, through `depth` planes. Its word of
 // PeakScan::hints has a bit for each of them. Where that is clear, no candidate has an equal in the
-// plane before or after; it never is in a slab's last plane, or without a radius along z.
+// plane before or after; it never is in a block's last plane, or without a radius along z.
 struct Marches {
   unsigned across, down, depth, deep;
 

@@ -1,7 +1,8 @@
+#include "cuda/sift.cuh"
+
 #include <numeric>
 
 #include "cuda/for_each_voxel.cuh"
-#include "cuda/sift.cuh"
 
 namespace gpuimg::cuda {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ops/sift_primitives.hpp"
+#include "core/ops/sift/patches.hpp"
 #include "cuda/device.cuh"
 
 namespace gpuimg::cuda {
@@ -14,8 +14,6 @@ class DeviceSift final : public SiftPrimitives {
                     SiftTally* tally) override;
   void orient(const Orient& step) override;
   void describe(const Describe& step) override;
-  void aside(const std::function<void()>& work) override { device_.aside(work); }
-  void join() override { device_.join(); }
 
  private:
   Device& device_;

@@ -1,6 +1,6 @@
-#include <cub/block/block_merge_sort.cuh>
-
 #include "cuda/sort.cuh"
+
+#include <cub/block/block_merge_sort.cuh>
 
 // The lists here are short, so launches are what costs. Merging eight ways at once takes a third of
 // the passes of CUB's device sorts, and one launch for each.

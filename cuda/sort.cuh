@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/kernels/sort_key.hpp"
+#include "core/backend/sort_key.hpp"
 #include "cuda/device.cuh"
 
 namespace gpuimg::cuda {

@@ -76,7 +76,7 @@ class Tile {
     const int3 box = tiling_.box;
     const Extent extent = ballot_.votes.extent;
     const Offset reach = ballot_.reach, origin = ballot_.origin;
-    const Offset first{corner_.x - reach.x, corner_.y + origin.y - reach.y,
+    const Offset first{corner_.x + origin.x - reach.x, corner_.y + origin.y - reach.y,
                        corner_.z + origin.z - reach.z};
     const auto inside = [&](int axis, int at) {
       return static_cast<std::uint64_t>(first[axis] + at) <

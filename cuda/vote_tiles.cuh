@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/kernels/votes.hpp"
+#include "core/ops/votes/ballot.hpp"
 #include "cuda/device.cuh"
 
 // Votes in global memory are as slow as its atomics. Here a block keeps all the nodes that its

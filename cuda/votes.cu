@@ -71,43 +71,9 @@ __global__ void __launch_bounds__(threads)
   });
 }
 
-// Resample along y or z, for four voxels side by side.
-struct ResampleQuads {
-  Resample step;
-
-  __device__ void operator()(Index quad, Index y, Index z) const {
-    const float* const values = step.source({4 * quad, y, z});
-    const float* const weight = step.weights + (step.axis == 1 ? y : z) * step.taps;
-    const Index stride = step.stride();
-    const auto load = [&](int tap) {
-      return std::bit_cast<std::array<float, 4>>(
-          __ldg(reinterpret_cast<const float4*>(values + tap * stride)));
-    };
-    const auto base = load(step.taps / 2);
-    std::array<float, 4> sums{};
-#pragma unroll 4
-    for (int tap = 0; tap < step.taps; ++tap) {
-      const auto next = load(tap);
-#pragma unroll
-      for (int i = 0; i < 4; ++i) sums[i] += __ldg(weight + tap) * (next[i] - base[i]);
-    }
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const bool is_plain = is_finite(sums[i]) || 4 * quad + i >= step.out.extent.x;
-      sums[i] = is_plain ? base[i] + sums[i] : step.mean_of_finite(values + i, weight);
-    }
-    reinterpret_cast<float4*>(step.out.row(y, z))[quad] = std::bit_cast<float4>(sums);
-  }
-};
-
 }  // namespace
 
 void CudaVotes::apply(const VoxelStep& step) {
-  const auto* const resample = std::get_if<Resample>(&step);
-  if (resample != nullptr && resample->axis > 0) {
-    const Extent out = resample->extent();
-    return for_each_voxel(device_, {ceil_div(out.x, 4), out.y, out.z}, ResampleQuads{*resample});
-  }
   std::visit([&](const auto& chosen) { for_each_voxel(device_, chosen.extent(), chosen); }, step);
 }
 

@@ -2,7 +2,8 @@
 
 #include <cuda_fp16.h>
 
-#include "core/kernels/convert_value.hpp"
+#include "core/backend/convert_value.hpp"
+#include "core/backend/resample.hpp"
 #include "cuda/for_each_voxel.cuh"
 
 namespace gpuimg::cuda {
@@ -63,7 +64,42 @@ struct CombineVoxels {
   }
 };
 
+// Resample along y or z, for four voxels side by side.
+struct ResampleQuads {
+  Resample step;
+
+  __device__ void operator()(Index quad, Index y, Index z) const {
+    const float* const values = step.source({4 * quad, y, z});
+    const float* const weight = step.weights + (step.axis == 1 ? y : z) * step.taps;
+    const Index stride = step.stride();
+    const auto load = [&](int tap) {
+      return std::bit_cast<std::array<float, 4>>(
+          __ldg(reinterpret_cast<const float4*>(values + tap * stride)));
+    };
+    const auto base = load(step.taps / 2);
+    std::array<float, 4> sums{};
+#pragma unroll 4
+    for (int tap = 0; tap < step.taps; ++tap) {
+      const auto next = load(tap);
+#pragma unroll
+      for (int i = 0; i < 4; ++i) sums[i] += __ldg(weight + tap) * (next[i] - base[i]);
+    }
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const bool is_plain = is_finite(sums[i]) || 4 * quad + i >= step.out.extent.x;
+      sums[i] = is_plain ? base[i] + sums[i] : step.mean_of_finite(values + i, weight);
+    }
+    reinterpret_cast<float4*>(step.out.row(y, z))[quad] = std::bit_cast<float4>(sums);
+  }
+};
+
 }  // namespace
+
+void resample(Device& device, const Resample& step) {
+  const Extent out = step.extent();
+  if (step.axis == 0) return for_each_voxel(device, out, step);
+  for_each_voxel(device, {ceil_div(out.x, 4), out.y, out.z}, ResampleQuads{step});
+}
 
 void unpack(Device& device, const Pixels& pixels, Index channel, View<float> out) {
   visit_type_with<__half>(pixels.type, [&]<class T>(T) {

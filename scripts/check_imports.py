@@ -7,19 +7,24 @@ from pathlib import Path
 
 # What each layer may include, and through those whatever they may.
 LAYERS: dict[str, tuple[str, ...]] = {
-    "core/image": (),  # With the loose files in core.
-    "core/kernels": ("core/image",),
+    "core/base": (),
+    "core/image": ("core/base",),
+    "core/backend": ("core/image",),
     "core/io": ("core/image",),
-    "core/ops": ("core/kernels",),
+    "core/flow": ("core/backend", "core/io"),
+    "core/ops": ("core/flow",),
     "core/cpu": ("core/ops",),
-    "core/inspect": ("core/cpu", "core/io"),
-    "core/preview": ("core/cpu", "core/io"),
+    "core/compare": ("core/cpu",),
+    "core/preview": ("core/cpu",),
     "core/summary": ("core/io",),
-    "core/pipeline": ("core/inspect", "core/preview"),
+    "core/job": ("core/compare", "core/preview"),
+    "core/batch": ("core/job",),
     "cuda": ("core/ops",),
-    "cli": ("core/pipeline", "core/summary"),
+    "cli": ("core/batch", "core/summary"),
     "app": ("cli", "cuda"),
 }
+# These reach files only through core/flow.
+KNOW_NO_FILE = {"core/ops", "core/cpu", "cuda"}
 # The only folder in which headers that start like this may be included.
 LIBRARIES = {
     "OpenImageIO/": "core/io/pictures",
@@ -36,8 +41,6 @@ INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 
 def layer_of(path: str) -> str:
     folders = path.split("/")[:-1]
-    if folders == ["core"]:
-        return "core/image"
     return "/".join(folders[: 2 if path.startswith("core/") else 1])
 
 
@@ -59,6 +62,7 @@ def faults_in(path: str, text: str) -> Iterator[str]:
             allowed = all(path.startswith(f"{home}/") for home in homes)
         else:
             allowed = ".." not in header and layer_of(header) in reach(layer)
+            allowed &= layer not in KNOW_NO_FILE or layer_of(header) != "core/io"
         if not allowed:
             yield f"{path}:{number}: {layer} may not include {header}"
 

@@ -1,22 +1,14 @@
 find_package(Catch2 REQUIRED)
 
 add_executable(gpuimg_tests
-  backend_choice_test.cpp
-  convert_value_test.cpp
-  convolve_test.cpp
-  fft_filter_test.cpp
-  io_arrays_test.cpp
-  io_errors_test.cpp
-  io_round_trip_test.cpp
-  io_tiff_test.cpp
-  ivote3_test.cpp
-  jpeg_test.cpp
-  kernel_text_test.cpp
-  lmax_test.cpp
-  main.cpp
-  match_test.cpp
-  memory_test.cpp
-  support.cpp)
+  main.cpp support.cpp
+  backend/convert_value_test.cpp
+  base/memory_test.cpp
+  batch/backend_choice_test.cpp
+  flow/flow_test.cpp
+  io/arrays_test.cpp io/errors_test.cpp io/jpeg_test.cpp io/round_trip_test.cpp io/tiff_test.cpp
+  ops/convolve_test.cpp ops/fft_filter_test.cpp ops/ivote3_test.cpp ops/kernel_text_test.cpp
+  ops/lmax_test.cpp ops/match_test.cpp)
 target_link_libraries(gpuimg_tests PRIVATE gpuimg_core gpuimg_gpu_access Catch2::Catch2)
 set_target_properties(gpuimg_tests PROPERTIES BUILD_RPATH "$ORIGIN")
 add_dependencies(gpuimg_tests gpuimg_pictures)

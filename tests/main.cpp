@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 #include "tests/catch.hpp"
 #include "tests/support.hpp"
 

@@ -8,8 +8,8 @@
 
 #include "app/gpu_access.hpp"
 #include "core/cpu/cpu_backend.hpp"
-#include "core/io/slab_io.hpp"
-#include "core/pipeline/scratch.hpp"
+#include "core/flow/scratch.hpp"
+#include "core/io/box_io.hpp"
 
 namespace gpuimg {
 std::ostream& operator<<(std::ostream& out, Extent extent) { return out << to_string(extent); }
@@ -20,17 +20,37 @@ namespace {
 
 std::unique_ptr<Backend> opened;
 
+class ImageSource final : public Source {
+ public:
+  explicit ImageSource(Image image) : Source({.extent = image.extent}), image_(std::move(image)) {}
+
+  Cost cost(const Demand& demand) const override {
+    return Cost{}.then(volume_bytes(demand.block), 0, 0);
+  }
+  void expect(const Demand& demand, std::vector<Box> /*boxes*/) override {
+    promised_ = demand.block;
+  }
+
+  Volume read(const Box& box, Index /*channel*/) override {
+    for (int axis = 0; axis < 3; ++axis) {
+      if (box[axis].size() > promised_[axis])
+        throw std::logic_error("a box is larger than was planned for");
+    }
+    return upload(part_of(image_, box));
+  }
+
+ private:
+  Image image_;
+  Extent promised_;
+};
+
 }  // namespace
 
-Image cut(const Image& whole, const Slab& slab) {
-  Image part{slab.extent(whole.extent.x)};
-  for (Index z = 0; z < part.extent.z; ++z) {
-    for (Index y = 0; y < part.extent.y; ++y) {
-      for (Index x = 0; x < part.extent.x; ++x) {
-        part.at(x, y, z) = whole.at(x, modulo(slab.y.begin + y, whole.extent.y),
-                                    modulo(slab.z.begin + z, whole.extent.z));
-      }
-    }
+Image part_of(const Image& whole, const Box& box) {
+  Image part{box.extent()};
+  for (Index i = 0; i < part.extent.voxels(); ++i) {
+    const Offset p = voxel_at(i, part.extent);
+    part.values[i] = whole.at(box.x.begin + p.x, box.y.begin + p.y, box.z.begin + p.z);
   }
   return part;
 }
@@ -73,34 +93,42 @@ Image download(View<const float> view) {
   return image;
 }
 
-Image run(const Filter& operation, const Image& input, Extent slab) {
-  Index spare = Index{1} << 30;
-  const Subject subject{{.extent = input.extent}, false, [&](Index bytes) {
-                          return make_scratch(bytes, spare, backend().host_memory(), ".");
-                        }};
-  const auto task = operation.plan(subject, backend());
-  Image output{task->output_extent()};
-  if (slab.z == 0) slab = output.extent;
-  std::vector<Placement> places;
-  for (Index z = 0; z < output.extent.z; z += slab.z) {
-    for (Index y = 0; y < output.extent.y; y += slab.y) {
-      const Slab out{0,
-                     {z, std::min(z + slab.z, output.extent.z)},
-                     {y, std::min(y + slab.y, output.extent.y)}};
-      places.push_back({{0, task->input_range(2, out.z), task->input_range(1, out.y)}, out});
+Chain::Chain(const Operation& operation, const Image& input, Extent block, bool spills)
+    : block_(block),
+      spills_(spills),
+      work_(backend(), 0, ".", [](const std::string&) {}),
+      input_(std::make_unique<ImageSource>(input)),
+      images_(work_, *input_, false, 1),
+      step_{{input_->info()},
+            work_,
+            operation.traits().product == Product::image ? *input_ : images_,
+            input_->info()},
+      stage_(operation.attach(step_)) {
+  work_.scratch.set_spare_memory(Index{1} << 30);
+  stage_->prepare();
+}
+
+Demand Chain::demand_for(Extent whole) const {
+  for (int axis = 0; axis < 3; ++axis) {
+    if (block_[axis] > 0) whole[axis] = std::min(whole[axis], block_[axis]);
+  }
+  return {.block = whole, .spills = spills_};
+}
+
+Image Chain::pull(Source& source) const {
+  Image output{source.info().extent};
+  const Demand demand = demand_for(output.extent);
+  const std::vector<Box> boxes = cut(output.extent, demand.block);
+  source.expect(demand, boxes);
+  for (const Box& box : boxes) {
+    upload({box.extent(),
+            std::vector<double>(box.extent().voxels(),
+                                1e30)});  // Left in the pool, it shows what is never written.
+    const Image part = download(source.read(box, 0).view);
+    for (Index i = 0; i < part.extent.voxels(); ++i) {
+      const Offset p = voxel_at(i, part.extent);
+      output.at(box.x.begin + p.x, box.y.begin + p.y, box.z.begin + p.z) = part.values[i];
     }
-  }
-  if (task->needs_first_pass(slab)) {
-    for (const Placement& place : places) task->absorb(place, upload(cut(input, place.input)).view);
-    task->digest(0);
-  }
-  for (const Placement& place : places) {
-    Image part{place.output.extent(output.extent.x)};
-    std::fill(part.values.begin(), part.values.end(), 1e30);  // Shows what was never written.
-    const Volume result = upload(part);
-    task->run(place, upload(cut(input, place.input)).view, result.view);
-    std::ranges::copy(download(result.view).values,
-                      &output.at(0, place.output.y.begin, place.output.z.begin));
   }
   return output;
 }

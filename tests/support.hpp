@@ -1,8 +1,10 @@
 #pragma once
 
 #include <iosfwd>
+#include <memory>
 #include <vector>
 
+#include "core/flow/adaptors.hpp"
 #include "core/ops/operation.hpp"
 
 namespace gpuimg {
@@ -28,13 +30,40 @@ struct Image {
 // Values that float32 holds exactly.
 Image random_image(Extent extent, unsigned seed, float low = -1, float high = 1);
 
-Image cut(const Image& whole, const Slab& slab);  // Planes and rows beyond it wrap round.
+Image part_of(const Image& whole, const Box& box);
 
 Volume upload(const Image& image);
 Image download(View<const float> view);
 
-// Cut into slabs of at most `slab` as the pipeline cuts them; by default in one piece.
-Image run(const Filter& operation, const Image& input, Extent slab = {0, 0, 0});
+// An operation on an image in memory, pulled in blocks of at most `block`. By default it is not
+// cut.
+class Chain {
+ public:
+  Chain(const Operation& operation, const Image& input, Extent block = {0, 0, 0},
+        bool spills = false);
+
+  Image image() { return pull(dynamic_cast<Filter&>(*stage_)); }
+  Points points() {
+    return dynamic_cast<PointSearch&>(*stage_).run(demand_for(input_->info().extent), 0);
+  }
+  Image side_image(const Side& side) { return pull(*stage_->side_image(side, 0)); }
+
+ private:
+  Demand demand_for(Extent whole) const;
+  Image pull(Source& source) const;
+
+  Extent block_;
+  bool spills_;
+  Workspace work_;
+  std::unique_ptr<Source> input_;
+  Images images_;
+  Step step_;
+  std::unique_ptr<Stage> stage_;
+};
+
+inline Image run(const Operation& operation, const Image& input, Extent block = {0, 0, 0}) {
+  return Chain(operation, input, block).image();
+}
 
 // NaN equals NaN, and is infinitely far from any number.
 double max_abs_difference(const Image& a, const Image& b);

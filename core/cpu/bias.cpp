@@ -1,6 +1,6 @@
 #include "core/cpu/bias.hpp"
 
-#include "core/parallel.hpp"
+#include "core/base/parallel.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/cpu/bias.cpp"

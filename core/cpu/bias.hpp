@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ops/bias_primitives.hpp"
+#include "core/ops/bias/primitives.hpp"
 
 namespace gpuimg {
 

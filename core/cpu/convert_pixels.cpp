@@ -2,9 +2,9 @@
 
 #include <atomic>
 
+#include "core/backend/convert_value.hpp"
+#include "core/base/parallel.hpp"
 #include "core/image/visit_type.hpp"
-#include "core/kernels/convert_value.hpp"
-#include "core/parallel.hpp"
 
 namespace gpuimg {
 namespace {

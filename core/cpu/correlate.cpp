@@ -1,10 +1,10 @@
 #include "core/cpu/correlate.hpp"
 
+#include "core/base/memory.hpp"
+#include "core/base/parallel.hpp"
 #include "core/cpu/extend_row.hpp"
 #include "core/cpu/line_filter.hpp"
 #include "core/cpu/workers.hpp"
-#include "core/image/host_memory.hpp"
-#include "core/parallel.hpp"
 
 namespace gpuimg {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/image/memory_pool.hpp"
-#include "core/ops/correlation.hpp"
+#include "core/base/memory.hpp"
+#include "core/ops/convolve/correlation.hpp"
 
 namespace gpuimg {
 

@@ -2,13 +2,13 @@
 #include <cmath>
 #include <optional>
 
+#include "core/backend/convert_value.hpp"
+#include "core/base/parallel.hpp"
 #include "core/cpu/correlate.hpp"
 #include "core/cpu/extend_row.hpp"
 #include "core/cpu/fftw.hpp"
 #include "core/cpu/workers.hpp"
-#include "core/kernels/convert_value.hpp"
-#include "core/ops/fft_tiles.hpp"
-#include "core/parallel.hpp"
+#include "core/ops/convolve/fft_tiles.hpp"
 
 namespace gpuimg {
 namespace {

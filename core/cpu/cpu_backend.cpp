@@ -4,18 +4,42 @@
 
 #include <cstring>
 
+#include "core/backend/resample.hpp"
+#include "core/base/parallel.hpp"
+#include "core/base/stopwatch.hpp"
 #include "core/cpu/bias.hpp"
 #include "core/cpu/convert_pixels.hpp"
 #include "core/cpu/correlate.hpp"
+#include "core/cpu/for_each_voxel.hpp"
 #include "core/cpu/fourier.hpp"
 #include "core/cpu/match.hpp"
 #include "core/cpu/peaks.hpp"
 #include "core/cpu/sift.hpp"
 #include "core/cpu/votes.hpp"
-#include "core/parallel.hpp"
-#include "core/stopwatch.hpp"
 
 namespace gpuimg {
+
+// Across rows, the same sums in the same order are taken a row at a time, which vectorises.
+static void apply_to_row(const Resample& step, Index y, Index z) {
+  if (step.axis == 0) return apply_to_row<Resample>(step, y, z);
+  const Index width = step.extent().x;
+  const float* source = step.source({0, y, z});
+  const float* weights = step.weights + (step.axis == 1 ? y : z) * step.taps;
+  const float* base = source + step.taps / 2 * step.stride();
+  float* __restrict out = step.out.row(y, z);
+  std::fill_n(out, width, 0.0F);
+  for (int i = 0; i < step.taps; ++i, source += step.stride()) {
+    const float weight = weights[i];
+    for (Index x = 0; x < width; ++x) out[x] += weight * (source[x] - base[x]);
+  }
+  int spoilt = 0;
+  for (Index x = 0; x < width; ++x) {
+    spoilt |= std::abs(out[x]) <= std::numeric_limits<float>::max() ? 0 : 1;
+    out[x] += base[x];
+  }
+  if (spoilt != 0) apply_to_row<Resample>(step, y, z);
+}
+
 namespace {
 
 class CpuBackend final : public Backend {
@@ -37,6 +61,10 @@ class CpuBackend final : public Backend {
     std::memcpy(host, source, bytes);
   }
 
+  void copy_in_background(const void* source, void* target, Index bytes) override {
+    std::memcpy(target, source, bytes);
+  }
+
   void unpack(const Pixels& pixels, Index channel, View<float> out) override {
     unpack_pixels(pixels, channel, out);
   }
@@ -54,6 +82,7 @@ class CpuBackend final : public Backend {
     });
   }
 
+  void resample(const Resample& step) override { for_each_voxel(step); }
   void sort(std::span<SortKey> keys) override { parallel_sort(keys); }
 
   void wait() override {}

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/kernels/border.hpp"
+#include "core/ops/convolve/border.hpp"
 
 namespace gpuimg {
 

@@ -7,7 +7,7 @@
 #include <list>
 #include <mutex>
 
-#include "core/image/host_memory.hpp"
+#include "core/base/memory.hpp"
 
 namespace gpuimg {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/parallel.hpp"
+#include "core/base/parallel.hpp"
 
 namespace gpuimg {
 

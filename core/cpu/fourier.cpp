@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <atomic>
 
+#include "core/backend/convert_value.hpp"
+#include "core/base/memory.hpp"
+#include "core/base/parallel.hpp"
 #include "core/cpu/fftw.hpp"
 #include "core/cpu/workers.hpp"
-#include "core/image/host_memory.hpp"
-#include "core/kernels/convert_value.hpp"
-#include "core/parallel.hpp"
 
 namespace gpuimg {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/image/memory_pool.hpp"
-#include "core/ops/fourier.hpp"
+#include "core/base/memory.hpp"
+#include "core/ops/fourier/fourier.hpp"
 
 namespace gpuimg {
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/cpu/weighted_sum.hpp"
-#include "core/ops/correlation.hpp"
+#include "core/ops/convolve/correlation.hpp"
 
 namespace gpuimg {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/parallel.hpp"
+#include "core/base/parallel.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/cpu/match.cpp"

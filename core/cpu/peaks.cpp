@@ -3,8 +3,8 @@
 #include <atomic>
 #include <vector>
 
+#include "core/base/parallel.hpp"
 #include "core/cpu/row_maxima.hpp"
-#include "core/parallel.hpp"
 
 namespace gpuimg {
 namespace {
@@ -15,7 +15,7 @@ struct OneThread {
   static Word ballot(bool vote) { return vote ? 1 : 0; }
 
   template <class Visit>
-  static void for_each(const Box& box, Visit visit) {
+  static void for_each(const StepBox& box, Visit visit) {
     for (int z = box.first[2]; z <= box.last[2]; ++z) {
       for (int y = box.first[1]; y <= box.last[1]; ++y) {
         for (int x = box.first[0]; x <= box.last[0]; ++x) visit(Steps{x, y, z});
@@ -35,20 +35,22 @@ void list_rows(View<const float> in, Range y, Range z, std::vector<const float*>
 
 void examine_row(const PeakScan& scan, Index y, Index z, std::vector<SortKey>& lone,
                  std::vector<SortKey>& runs) {
-  const Word* words = scan.words(y, z);
+  const auto word_at = [&, words = scan.words(y, z)](Index x) {
+    return words[x / word_bits] & scan.own_bits({x, y, z});
+  };
   const auto is_flat = [&](Index x) {
-    return x < scan.in.extent.x && is_inside_plateau(scan, {x, y, z}, words[x / word_bits]);
+    return x < scan.in.extent.x && is_inside_plateau(scan, {x, y, z}, word_at(x));
   };
   for (Offset p{0, y, z}; p.x < scan.in.extent.x; p.x += word_bits) {
-    if (words[p.x / word_bits] == 0) continue;
+    if (scan.words(y, z)[p.x / word_bits] == 0 || word_at(p.x) == 0) continue;
     if (is_flat(p.x)) {
       const Offset first = p;
       while (p.x - first.x < (1 << 20) && is_flat(p.x + word_bits)) p.x += word_bits;
       const Index length = std::min(p.x + word_bits, scan.in.extent.x) - first.x;
-      runs.push_back(Run{scan.own_index(first), static_cast<std::uint32_t>(length)}.key());
+      runs.push_back(Run{scan.index_of(first), static_cast<std::uint32_t>(length)}.key());
       continue;
     }
-    Verdicts verdicts = inspect_neighbours(scan, p, words[p.x / word_bits]);
+    Verdicts verdicts = inspect_neighbours(scan, p, word_at(p.x));
     for (Word rest = verdicts.to_search(scan); rest != 0; rest &= rest - 1) {
       const int bit = lowest_bit(rest);
       verdicts.note(bit, find_rival(scan, {p.x + bit, y, z}, (verdicts.has_equal >> bit & 1) != 0,
@@ -107,10 +109,10 @@ void CpuPeaks::take_block_maxima(const PeakScan& scan) {
 PeakCounts CpuPeaks::examine(const PeakScan& scan, std::span<SortKey> lone_peaks,
                              std::span<SortKey> runs) {
   std::atomic<Index> lone_count = 0, run_count = 0;
-  parallel_ranges(scan.own_rows.size(), scan.in.extent.x, [&](Range part) {
+  parallel_ranges(scan.own_rows().size(), scan.in.extent.x, [&](Range part) {
     std::vector<SortKey> my_lone, my_runs;
     for (Index i = part.begin; i < part.end; ++i) {
-      const Index row = scan.own_rows.begin + i;
+      const Index row = scan.own_rows().begin + i;
       examine_row(scan, row % scan.in.extent.y, row / scan.in.extent.y, my_lone, my_runs);
       if (i + 1 < part.end && my_lone.size() + my_runs.size() < 4096) continue;
       append(my_lone, lone_peaks, lone_count);

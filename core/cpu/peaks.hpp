@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ops/peak_primitives.hpp"
+#include "core/ops/peaks/peak_scan.hpp"
 
 namespace gpuimg {
 

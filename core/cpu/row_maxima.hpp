@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/kernels/peaks.hpp"
+#include "core/ops/peaks/peak_scan.hpp"
 
 namespace gpuimg {
 

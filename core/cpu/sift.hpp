@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ops/sift_primitives.hpp"
+#include "core/ops/sift/patches.hpp"
 
 namespace gpuimg {
 

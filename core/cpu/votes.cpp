@@ -6,27 +6,6 @@
 
 namespace gpuimg {
 
-// Across rows, the same sums in the same order are taken a row at a time, which vectorises.
-static void apply_to_row(const Resample& step, Index y, Index z) {
-  if (step.axis == 0) return apply_to_row<Resample>(step, y, z);
-  const Index width = step.extent().x;
-  const float* source = step.source({0, y, z});
-  const float* weights = step.weights + (step.axis == 1 ? y : z) * step.taps;
-  const float* base = source + step.taps / 2 * step.stride();
-  float* __restrict out = step.out.row(y, z);
-  std::fill_n(out, width, 0.0F);
-  for (int i = 0; i < step.taps; ++i, source += step.stride()) {
-    const float weight = weights[i];
-    for (Index x = 0; x < width; ++x) out[x] += weight * (source[x] - base[x]);
-  }
-  int spoilt = 0;
-  for (Index x = 0; x < width; ++x) {
-    spoilt |= std::abs(out[x]) <= std::numeric_limits<float>::max() ? 0 : 1;
-    out[x] += base[x];
-  }
-  if (spoilt != 0) apply_to_row<Resample>(step, y, z);
-}
-
 namespace {
 
 // Walks the cones of one round. Away from the borders a step is one distance in memory.

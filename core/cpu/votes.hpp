@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ops/vote_primitives.hpp"
+#include "core/ops/votes/ballot.hpp"
 
 namespace gpuimg {
 

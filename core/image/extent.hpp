@@ -1,24 +1,10 @@
 #pragma once
 
-#include <cstdint>
+#include <numeric>
 
-#ifdef __CUDACC__
-#define GPUIMG_HOST_DEVICE __host__ __device__
-#else
-#define GPUIMG_HOST_DEVICE
-#endif
-
-#ifdef __CUDA_ARCH__
-#define GPUIMG_UNROLL _Pragma("unroll")
-#elif defined(__CUDACC__)
-#define GPUIMG_UNROLL
-#else
-#define GPUIMG_UNROLL _Pragma("GCC unroll 32")
-#endif
+#include "core/base/index.hpp"
 
 namespace gpuimg {
-
-using Index = std::int64_t;
 
 // A position or a step in voxels.
 struct Offset {
@@ -45,22 +31,11 @@ constexpr Offset voxel_at(Index index, Extent extent) {
   return {index % extent.x, index / extent.x % extent.y, index / extent.x / extent.y};
 }
 
-// The indices from begin up to, but without, end.
-struct Range {
-  Index begin = 0, end = 0;
-
-  constexpr Index size() const { return end - begin; }
-  constexpr Range moved_by(Index step) const { return {begin + step, end + step}; }
-  bool operator==(const Range&) const = default;
-};
-
-constexpr Index ceil_div(Index value, Index step) { return (value + step - 1) / step; }
-constexpr Index round_up(Index value, Index step) { return ceil_div(value, step) * step; }
-
-// Unlike %, never negative.
-constexpr Index modulo(Index value, Index period) {
-  const Index rest = value % period;
-  return rest < 0 ? rest + period : rest;
+// A step in file order that takes about `count` voxels, and does not line up with rows or planes.
+inline Index sample_stride(Extent extent, Index count) {
+  Index stride = ceil_div(extent.voxels(), count);
+  while (std::gcd(stride, extent.x * extent.y) != 1) ++stride;
+  return stride;
 }
 
 }  // namespace gpuimg

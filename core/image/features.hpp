@@ -1,8 +1,11 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <cstdint>
 #include <vector>
+
+#include "core/image/extent.hpp"
 
 namespace gpuimg {
 
@@ -24,6 +27,14 @@ struct Features {
   std::vector<Descriptor> descriptors;
 
   bool operator==(const Features&) const = default;
+};
+
+// Rows of two sets of features that show the same thing.
+struct Match {
+  Index a = 0, b = 0;
+  float distance = 0;  // Euclidean, between the descriptors.
+
+  auto operator<=>(const Match&) const = default;
 };
 
 }  // namespace gpuimg

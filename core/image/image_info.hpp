@@ -31,6 +31,7 @@ struct ImageInfo {
   // the reader chooses.
   std::map<std::string, std::string> metadata;
 
+  Index voxel_bytes() const { return channels * size_of(type); }
   bool is_alpha(Index channel) const {
     return channel == channels - 1 &&
            (colour == ColourModel::grey_alpha || colour == ColourModel::rgba);

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <functional>
 
-#include "core/image/extent.hpp"
+#include "core/base/memory.hpp"
+#include "core/image/box.hpp"
 #include "core/image/pixel_type.hpp"
 
 namespace gpuimg {
@@ -45,6 +48,11 @@ struct Pixels {
     return data + channel * channel_stride + z * plane_stride + y * row_bytes();
   }
 
+  constexpr std::byte* at(Index channel, Offset p) const {
+    return row(channel, p.z, p.y) + p.x * step() * size_of(type);
+  }
+
+  constexpr Pixels planes(Range z) const { return crop(z, {0, extent.y}); }
   constexpr Pixels crop(Range z, Range y) const {
     Pixels part = *this;
     part.data = row(0, z.begin, y.begin);
@@ -53,15 +61,33 @@ struct Pixels {
   }
 };
 
-// Whole rows of some planes of one frame, with all their channels: what readers and writers move.
-struct Slab {
-  Index frame = 0;
-  Range z, y;
-
-  static constexpr Slab whole(Extent extent, Index frame = 0) {
-    return {frame, {0, extent.z}, {0, extent.y}};
+// Fills `to` with the voxels of `from` that start at `corner`. Both have one type and layout.
+inline void copy_pixels(const Pixels& from, Offset corner, const Pixels& to) {
+  for (Index channel = 0; channel < to.channels / to.step(); ++channel) {
+    for (Index z = 0; z < to.extent.z; ++z) {
+      for (Index y = 0; y < to.extent.y; ++y) {
+        std::copy_n(from.at(channel, {corner.x, corner.y + y, corner.z + z}), to.row_bytes(),
+                    to.row(channel, z, y));
+      }
+    }
   }
-  constexpr Extent extent(Index width) const { return {width, y.size(), z.size()}; }
+}
+
+// Dense pixels that own their memory.
+struct PixelBuffer {
+  Buffer memory;
+  Pixels pixels;
+
+  // Blocks that ask for equal `room`, in voxels, get each other's memory back from the pool.
+  PixelBuffer(MemoryPool& pool, PixelType type, ChannelLayout layout, Extent extent, Index channels,
+              Index room = 0)
+      : memory(pool.allocate(std::max(extent.voxels(), room) * channels * size_of(type))),
+        pixels(Pixels::dense(memory.get(), type, layout, extent, channels)) {}
+  PixelBuffer(MemoryPool& pool, const Pixels& like, Index room = 0)
+      : PixelBuffer(pool, like.type, like.layout, like.extent, like.channels, room) {}
 };
+
+// Gets the blocks that go by on the host, from one thread at a time. They may overlap and repeat.
+using Watch = std::function<void(const Box&, const Pixels&)>;
 
 }  // namespace gpuimg

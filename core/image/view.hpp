@@ -2,7 +2,8 @@
 
 #include <concepts>
 
-#include "core/image/extent.hpp"
+#include "core/base/memory.hpp"
+#include "core/image/box.hpp"
 
 namespace gpuimg {
 
@@ -18,6 +19,12 @@ struct View {
   constexpr T* row(Index y, Index z) const { return data + z * plane + y * pitch; }
   // Row number `index` of all extent.rows().
   constexpr T* row(Index index) const { return row(index % extent.y, index / extent.y); }
+
+  // A part that starts within a row breaks the rules above, and suits only voxel-by-voxel steps.
+  constexpr View crop(const Box& part) const {
+    return {row(part.y.begin, part.z.begin) + part.x.begin, part.extent(), pitch, plane};
+  }
+  constexpr View planes(Range z) const { return crop({{0, extent.x}, {0, extent.y}, z}); }
 
   constexpr View with_y_and_z_swapped() const {
     return {data, {extent.x, extent.z, extent.y}, plane, pitch};
@@ -41,5 +48,33 @@ constexpr Index plane_for(Extent extent) {
 constexpr Index volume_bytes(Extent extent) {
   return plane_for(extent) * extent.z * static_cast<Index>(sizeof(float));
 }
+
+// One float32 channel in a back end. With no `memory` of its own, it is lent by whoever made it.
+struct Volume {
+  Buffer memory;
+  View<float> view;
+};
+
+inline Volume make_volume(MemoryPool& pool, Extent extent) {
+  Buffer buffer = pool.allocate(volume_bytes(extent));
+  auto* data = reinterpret_cast<float*>(buffer.get());
+  const Index pitch = pitch_for(extent.x);
+  return {std::move(buffer),
+          {data, extent, pitch, pool.is_on_host() ? plane_for(extent) : pitch * extent.y}};
+}
+
+// Values with no padding, which own their memory in a back end.
+template <class T>
+struct Grid {
+  Buffer memory;
+  View<T> view;
+
+  Grid() = default;
+  Grid(MemoryPool& pool, Extent extent)
+      : memory(pool.allocate(bytes(extent))),
+        view{as<T>(memory), extent, extent.x, extent.x * extent.y} {}
+
+  static Index bytes(Extent extent) { return extent.voxels() * Index{sizeof(T)}; }
+};
 
 }  // namespace gpuimg

@@ -8,7 +8,7 @@ pkg_check_modules(OpenImageIO REQUIRED IMPORTED_TARGET OpenImageIO>=2.4)
 
 # What the formats in the program share with those in the module.
 add_library(gpuimg_io_base STATIC
-  file.cpp header_text.cpp kept_rows.cpp limits.cpp staged_files.cpp)
+  files/file.cpp files/staged_files.cpp header_text.cpp limits.cpp)
 target_link_libraries(gpuimg_io_base PUBLIC gpuimg_image)
 
 # Loading OpenImageIO takes half a second, so only this module links it.
@@ -19,10 +19,11 @@ set_target_properties(gpuimg_pictures PROPERTIES OUTPUT_NAME gpuimg-pictures)
 target_link_libraries(gpuimg_pictures PRIVATE gpuimg_io_base PkgConfig::OpenImageIO ZLIB::ZLIB)
 
 add_library(gpuimg_io STATIC
-  capacity.cpp formats.cpp image_io.cpp npy.cpp npy_header.cpp pictures.cpp pnm.cpp raw_array.cpp
-  deflate.cpp inflate.cpp scratch_file.cpp slab_io.cpp slices_read.cpp slices_write.cpp
-  bias_model_file.cpp csv.cpp point_columns.cpp point_table.cpp point_table_read.cpp
-  text_file.cpp)
+  bias_model_file.cpp box_io.cpp capacity.cpp formats.cpp image_io.cpp pictures.cpp pnm.cpp
+  raw_array.cpp slices_read.cpp slices_write.cpp
+  files/deflate.cpp files/inflate.cpp files/text_file.cpp
+  numpy/npy.cpp numpy/npy_header.cpp
+  tables/csv.cpp tables/point_columns.cpp tables/point_table.cpp tables/point_table_read.cpp)
 add_subdirectory(features)
 add_subdirectory(jpeg)
 add_subdirectory(nifti)

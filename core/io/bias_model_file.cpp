@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "core/io/file.hpp"
-#include "core/json.hpp"
-#include "core/plain_text.hpp"
+#include "core/base/json.hpp"
+#include "core/base/text.hpp"
+#include "core/io/files/file.hpp"
 
 namespace gpuimg {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "core/io/file.hpp"
+#include "core/io/files/file.hpp"
 #include "core/io/image_io.hpp"
 #include "core/io/limits.hpp"
 

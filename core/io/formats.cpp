@@ -1,7 +1,8 @@
+#include "core/base/text.hpp"
 #include "core/io/format.hpp"
 #include "core/io/jpeg/jpeg.hpp"
 #include "core/io/nifti/nifti.hpp"
-#include "core/io/npy.hpp"
+#include "core/io/numpy/npy.hpp"
 #include "core/io/pictures.hpp"
 #include "core/io/pnm.hpp"
 #include "core/io/tiff/tiff.hpp"
@@ -9,7 +10,6 @@
 #include "core/io/volumes/mrc.hpp"
 #include "core/io/volumes/nrrd.hpp"
 #include "core/io/volumes/vol.hpp"
-#include "core/text.hpp"
 
 namespace gpuimg {
 namespace {

@@ -7,22 +7,24 @@
 #include "core/io/capacity.hpp"
 #include "core/io/format.hpp"
 #include "core/io/header_text.hpp"
+#include "core/io/jpeg/jpeg.hpp"
 #include "core/io/nifti/nifti.hpp"
+#include "core/io/pictures.hpp"
 #include "core/io/slices.hpp"
 
 namespace gpuimg {
 namespace fs = std::filesystem;
 namespace {
 
-struct Match {
+struct FormatMatch {
   const Format* format = nullptr;
   std::string_view extension;
 };
 
 // The longest extension wins, so that a.ome.tif is not taken for a .tif named a.ome.
-Match match_extension(const fs::path& path) {
+FormatMatch match_extension(const fs::path& path) {
   const std::string name = to_lower(path.filename().string());
-  Match best;
+  FormatMatch best;
   for (const Format& format : all_formats()) {
     for (const std::string_view extension : format.extensions) {
       if (extension.size() > best.extension.size() && name.ends_with(extension)) {
@@ -58,7 +60,8 @@ class ReaderWithSpacing final : public Reader {
   }
   const ImageInfo& info() const override { return info_; }
   ChannelLayout layout() const override { return reader_->layout(); }
-  void read(const Slab& slab, const Pixels& out) override { reader_->read(slab, out); }
+  void read(const Box& box, const Pixels& out) override { reader_->read(box, out); }
+  bool is_random_access() const override { return reader_->is_random_access(); }
   const CodedJpeg* coded_jpeg() override { return reader_->coded_jpeg(); }
   std::string_view codec() const override { return reader_->codec(); }
 
@@ -74,7 +77,7 @@ std::unique_ptr<Reader> open_reader(const fs::path& path, const ReadOptions& opt
   if (std::error_code ignored; options.stack && fs::is_directory(path, ignored)) {
     return open_slices(path, options, warn);
   }
-  auto file = std::make_shared<InputFile>(path);
+  auto file = std::make_shared<InputFile>(path, options.bytes_read);
   const auto [known, extension] = match_extension(path);
   const Format* format = known;
   // Many programs call their raw data .img.
@@ -123,6 +126,12 @@ std::string stem_of(const fs::path& path) {
   const std::string name = path.filename().string();
   const std::size_t cut = match_extension(path).extension.size();
   return cut > 0 && cut < name.size() ? name.substr(0, name.size() - cut) : path.stem().string();
+}
+
+bool takes_any_box(const fs::path& path, const WriteOptions& options) {
+  const auto create = writable_format(path).create;
+  return create != create_picture && create != create_jpeg && !options.compress &&
+         !image_extension(path).ends_with(".gz");
 }
 
 bool is_writable_format(const fs::path& path) {

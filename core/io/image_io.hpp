@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -8,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 #include "core/image/image_info.hpp"
-#include "core/io/staged_files.hpp"
+#include "core/io/files/staged_files.hpp"
 
 namespace gpuimg {
 
@@ -31,11 +32,17 @@ struct ReadOptions {
   // The channels that the caller will use, if not all. A file may lack the others, which are then
   // 0.
   std::function<Range(const ImageInfo&)> wanted_channels;
+  std::shared_ptr<std::atomic<Index>> bytes_read;  // Is added to, unless it is null.
 };
 
 struct WriteOptions {
-  int quality = 95;       // JPEG, 1 to 100.
-  bool compress = false;  // Deflate, in the formats that leave the choice.
+  int quality = 95;               // JPEG, 1 to 100.
+  bool compress = false;          // Deflate, in the formats that leave the choice.
+  std::filesystem::path scratch;  // For temporary data; empty for the output's folder.
+
+  std::filesystem::path scratch_for(const std::filesystem::path& output) const {
+    return scratch.empty() ? output.parent_path() : scratch;
+  }
 };
 
 struct CodedJpeg;
@@ -45,9 +52,11 @@ class Reader {
   virtual ~Reader() = default;
   virtual const ImageInfo& info() const = 0;
   virtual ChannelLayout layout() const = 0;
-  // Fills `out`, which has info().type, layout() and all channels. Slabs mostly move forward, and
-  // overlap by their halos, but any order gives the right values.
-  virtual void read(const Slab& slab, const Pixels& out) = 0;
+  // Fills `out`, which has info().type, layout() and all channels, with a box of one frame. Any
+  // order of boxes gives the right values.
+  virtual void read(const Box& box, const Pixels& out) = 0;
+  // Whether a box costs only its own bytes. If not, whole rows are best read once, in file order.
+  virtual bool is_random_access() const { return false; }
 
   // For a back end that decodes by itself; valid as long as the reader. Null for other formats
   // and other kinds of JPEG.
@@ -60,8 +69,9 @@ class Writer {
  public:
   virtual ~Writer() = default;
   virtual ChannelLayout layout() const = 0;
-  // Each voxel comes once, by frame, then z, then y. A slab with only some rows has one plane.
-  virtual void write(const Slab& slab, const Pixels& pixels) = 0;
+  // Each voxel comes once, in boxes of one frame. Unless takes_any_box(), they are whole rows in
+  // file order.
+  virtual void write(const Box& box, const Pixels& pixels) = 0;
   // Flushes and closes. Without it the staged files are not whole.
   virtual void finish() = 0;
 
@@ -92,6 +102,9 @@ PixelType nearest_writable_type(const std::filesystem::path& path, PixelType wan
 std::string image_extension(const std::filesystem::path& path);
 // The name without its extension: "a" for "x/a.ome.tif".
 std::string stem_of(const std::filesystem::path& path);
+// Whether the writer for `path` puts each box in its place, in any order.
+bool takes_any_box(const std::filesystem::path& path, const WriteOptions& options);
+
 bool is_writable_format(const std::filesystem::path& path);
 
 // Every file that a writer for `path` makes: a.vol and a.vol.nhdr.

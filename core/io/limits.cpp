@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 
 namespace gpuimg {
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "core/io/files/bytes.hpp"
 #include "core/io/header_text.hpp"
 #include "core/io/integer_bytes.hpp"
-#include "core/io/memory_source.hpp"
 #include "core/io/metadata_keys.hpp"
 #include "core/io/raw_array.hpp"
 

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "core/image/host_memory.hpp"
+#include "core/base/memory.hpp"
 #include "core/io/limits.hpp"
 
 namespace gpuimg {
@@ -44,36 +44,10 @@ ChannelLayout channel_layout(const ImageInfo& info, const RawLayout& layout) {
   return side_by_side ? ChannelLayout::interleaved : ChannelLayout::planar;
 }
 
-Index offset_of(const Slab& slab, const RawLayout& layout) {
-  return layout.offset + slab.frame * layout.stride(Axis::frame) +
-         slab.z.begin * layout.stride(Axis::z) + slab.y.begin * layout.stride(Axis::y);
-}
-
-// Calls `move(offset, data, bytes)` for the longest runs of rows that lie together both in the
-// file and in memory.
-template <class Move>
-void for_each_run(const RawLayout& layout, const Slab& slab, const Pixels& pixels, Move move) {
-  const Index row_bytes = pixels.row_bytes();
-  const Index first = offset_of(slab, layout);
-  Index run_offset = first, run_bytes = 0;
-  std::byte* run_data = pixels.data;
-  for (Index channel = 0; channel < pixels.channels / pixels.step(); ++channel) {
-    for (Index z = 0; z < slab.z.size(); ++z) {
-      for (Index y = 0; y < slab.y.size(); ++y) {
-        const Index offset = first + channel * layout.stride(Axis::channel) +
-                             z * layout.stride(Axis::z) + y * layout.stride(Axis::y);
-        std::byte* data = pixels.row(channel, z, y);
-        if (offset != run_offset + run_bytes || data != run_data + run_bytes) {
-          move(run_offset, run_data, run_bytes);
-          run_offset = offset;
-          run_data = data;
-          run_bytes = 0;
-        }
-        run_bytes += row_bytes;
-      }
-    }
-  }
-  if (run_bytes > 0) move(run_offset, run_data, run_bytes);
+Index offset_of(const Box& box, const RawLayout& layout) {
+  return layout.offset + box.frame * layout.stride(Axis::frame) +
+         box.z.begin * layout.stride(Axis::z) + box.y.begin * layout.stride(Axis::y) +
+         box.x.begin * layout.stride(Axis::x);
 }
 
 // One axis of a block of values that is copied from a file to memory.
@@ -107,19 +81,25 @@ class RawReader final : public Reader {
   const ImageInfo& info() const override { return info_; }
   ChannelLayout layout() const override { return channel_layout(info_, layout_); }
 
-  void read(const Slab& slab, const Pixels& out) override {
+  bool is_random_access() const override {
+    return source_->is_random_access() && layout_.stride(Axis::x) <= info_.voxel_bytes();
+  }
+
+  void read(const Box& box, const Pixels& out) override {
     const Index voxel_bytes = out.step() * size_of(info_.type);
     if (layout_.stride(Axis::x) == voxel_bytes) {
-      for_each_run(layout_, slab, out, [&](Index offset, std::byte* data, Index bytes) {
-        read_values(offset, data, bytes);
+      for_each_batch(layout_, box, out, [&](std::span<const ByteRun> runs) {
+        source_->read_runs(runs);
+        for (const ByteRun& run : runs)
+          convert_byte_order(run.data, run.count, info_.type, layout_.big_endian);
       });
       return;
     }
-    gather({{{info_.extent.x, layout_.stride(Axis::x), voxel_bytes},
-             {slab.y.size(), layout_.stride(Axis::y), out.row_bytes()},
-             {slab.z.size(), layout_.stride(Axis::z), out.plane_stride},
+    gather({{{box.x.size(), layout_.stride(Axis::x), voxel_bytes},
+             {box.y.size(), layout_.stride(Axis::y), out.row_bytes()},
+             {box.z.size(), layout_.stride(Axis::z), out.plane_stride},
              {info_.channels, layout_.stride(Axis::channel), out.channel_stride}}},
-           offset_of(slab, layout_), out.data);
+           offset_of(box, layout_), out.data);
   }
 
  private:
@@ -136,7 +116,10 @@ class RawReader final : public Reader {
       span += (walk.count - 1) * std::abs(walk.file_stride);
       before += (walk.count - 1) * std::max<Index>(-walk.file_stride, 0);
     }
-    if (span > window_bytes) {
+    const Index wanted =
+        block[0].count * block[1].count * block[2].count * block[3].count * size_of(info_.type);
+    // Gaps of more than a few pages are passed over.
+    if (span > window_bytes || (span > 2 * wanted && span > 1 << 14)) {
       Walk& slowest = *std::ranges::max_element(block, {}, [](const Walk& walk) {
         return walk.count > 1 ? std::abs(walk.file_stride) : 0;
       });
@@ -167,16 +150,15 @@ class RawWriter final : public Writer {
 
   ChannelLayout layout() const override { return channels_; }
 
-  void write(const Slab& slab, const Pixels& pixels) override {
-    for_each_run(layout_, slab, pixels, [&](Index offset, const std::byte* data, Index bytes) {
-      if (!is_foreign_order(pixels.type, layout_.big_endian)) {
-        sink_->write(offset, data, bytes);
-        return;
-      }
-      for (Index done = 0; done < bytes; done += window_bytes) {
-        window_.assign(data + done, data + std::min(bytes, done + window_bytes));
-        convert_byte_order(window_.data(), std::ssize(window_), pixels.type, layout_.big_endian);
-        sink_->write(offset + done, window_.data(), std::ssize(window_));
+  void write(const Box& box, const Pixels& pixels) override {
+    for_each_batch(layout_, box, pixels, [&](std::span<const ByteRun> runs) {
+      if (!is_foreign_order(pixels.type, layout_.big_endian)) return sink_->write_runs(runs);
+      for (const auto& [offset, data, bytes] : runs) {
+        for (Index done = 0; done < bytes; done += window_bytes) {
+          window_.assign(data + done, data + std::min(bytes, done + window_bytes));
+          convert_byte_order(window_.data(), std::ssize(window_), pixels.type, layout_.big_endian);
+          sink_->write(offset + done, window_.data(), std::ssize(window_));
+        }
       }
     });
   }
@@ -191,6 +173,28 @@ class RawWriter final : public Writer {
 };
 
 }  // namespace
+
+void for_each_batch(const RawLayout& layout, const Box& box, const Pixels& pixels,
+                    const std::function<void(std::span<const ByteRun>)>& move) {
+  constexpr std::size_t most_runs = 1 << 15;
+  const Index row_bytes = pixels.row_bytes(), first = offset_of(box, layout);
+  std::vector<ByteRun> runs;
+  for (Index channel = 0; channel < pixels.channels / pixels.step(); ++channel) {
+    for (Index row = 0; row < pixels.extent.rows(); ++row) {
+      const Index y = row % pixels.extent.y, z = row / pixels.extent.y;
+      const Index offset = first + channel * layout.stride(Axis::channel) +
+                           z * layout.stride(Axis::z) + y * layout.stride(Axis::y);
+      std::byte* const data = pixels.row(channel, z, y);
+      if (runs.empty() || offset != runs.back().offset + runs.back().count ||
+          data != runs.back().data + runs.back().count) {
+        if (runs.size() == most_runs) move(std::exchange(runs, {}));
+        runs.push_back({offset, data, 0});
+      }
+      runs.back().count += row_bytes;
+    }
+  }
+  move(runs);
+}
 
 RawLayout RawLayout::dense(const ImageInfo& info, std::vector<Axis> order) {
   check_limits(info);

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/io/file.hpp"
+#include "core/io/files/file.hpp"
 #include "core/io/image_io.hpp"
 
 namespace gpuimg {
@@ -23,6 +23,11 @@ struct RawLayout {
   Index& stride(Axis axis) { return strides.at(static_cast<std::size_t>(axis)); }
   Index stride(Axis axis) const { return strides.at(static_cast<std::size_t>(axis)); }
 };
+
+// Calls `move` with the runs of bytes that make up `pixels`, which hold `box`. The fastest axis of
+// `layout` must be x, or channel and then x.
+void for_each_batch(const RawLayout& layout, const Box& box, const Pixels& pixels,
+                    const std::function<void(std::span<const ByteRun>)>& move);
 
 std::unique_ptr<Reader> make_raw_reader(std::shared_ptr<ByteSource> source, const ImageInfo& info,
                                         const RawLayout& layout);

@@ -7,10 +7,10 @@
 #include <numeric>
 #include <set>
 
+#include "core/base/parallel.hpp"
+#include "core/base/text.hpp"
 #include "core/io/limits.hpp"
 #include "core/io/slices.hpp"
-#include "core/parallel.hpp"
-#include "core/text.hpp"
 
 namespace gpuimg {
 namespace fs = std::filesystem;
@@ -141,9 +141,11 @@ class SlicesReader final : public Reader {
     refuse_grid(files);
     warn_of_odd_numbering(files, warn);
     for (const NumberedName& file : files) paths_.push_back(file.path);
-    with_slice(0, warn_once(0), [&](const Reader& first) {
-      slice_ = first.info();
-      layout_ = first.layout();
+    naming_slice(0, [&] {
+      const auto first = open_reader(paths_[0], options_, warn_once(0));
+      slice_ = first->info();
+      layout_ = first->layout();
+      is_random_access_ = first->is_random_access();
       if (slice_.extent.z > 1 || slice_.frames > 1) {
         throw Error("it has several planes or frames, so it is no slice; leave --stack out");
       }
@@ -151,9 +153,9 @@ class SlicesReader final : public Reader {
     info_ = slice_;
     info_.extent.z = std::ssize(paths_);
     if (slice_.geometry.origin && paths_.size() > 1) {
-      with_slice(
-          1, [](const std::string&) {},
-          [&](const Reader& second) { take_z_step(second.info().geometry); });
+      naming_slice(1, [&] {
+        take_z_step(open_reader(paths_[1], options_, [](const std::string&) {})->info().geometry);
+      });
     }
     check_limits(info_);
   }
@@ -161,15 +163,24 @@ class SlicesReader final : public Reader {
   const ImageInfo& info() const override { return info_; }
   ChannelLayout layout() const override { return layout_; }
 
-  void read(const Slab& slab, const Pixels& out) override {
-    parallel_ranges(slab.z.size(), out.plane_bytes() + (1 << 14), [&](Range planes) {
-      for (Index z = planes.begin; z < planes.end; ++z) {
-        with_slice(slab.z.begin + z, warn_once(slab.z.begin + z), [&](Reader& reader) {
-          if (describe(reader.info()) != describe(slice_) || reader.layout() != layout_) {
+  bool is_random_access() const override { return is_random_access_; }
+
+  void read(const Box& box, const Pixels& out) override {
+    auto earlier = std::exchange(unfinished_, {});
+    parallel_ranges(box.z.size(), out.plane_bytes() + (1 << 14), [&](Range planes) {
+      for (Index i = planes.begin; i < planes.end; ++i) {
+        const Index z = box.z.begin + i;
+        naming_slice(z, [&] {
+          auto reader = z == earlier.first && earlier.second
+                            ? std::move(earlier.second)
+                            : open_reader(paths_[z], options_, warn_once(z));
+          if (describe(reader->info()) != describe(slice_) || reader->layout() != layout_) {
             throw Error(fmt::format("it is {}, but the first is {}; save all slices alike",
-                                    describe(reader.info()), describe(slice_)));
+                                    describe(reader->info()), describe(slice_)));
           }
-          reader.read({0, {0, 1}, slab.y}, out.crop({z, z + 1}, {0, slab.y.size()}));
+          reader->read({box.x, box.y, {0, 1}}, out.planes({i, i + 1}));
+          if (z + 1 == box.z.end && box.y.end < slice_.extent.y)
+            unfinished_ = {z, std::move(reader)};
         });
       }
     });
@@ -202,10 +213,9 @@ class SlicesReader final : public Reader {
     info_.metadata.clear();  // The first slice's own header would contradict this.
   }
 
-  template <class Use>
-  void with_slice(Index z, const Warn& warn, Use use) const {
+  void naming_slice(Index z, const std::function<void()>& work) const {
     try {
-      use(*open_reader(paths_[z], options_, warn));
+      work();
     } catch (const OutOfMemory&) {
       throw;  // The job may yet succeed alone.
     } catch (const Error& error) {
@@ -220,6 +230,9 @@ class SlicesReader final : public Reader {
   std::set<std::string> said_;
   std::vector<std::string> paths_;
   ImageInfo slice_, info_;
+  bool is_random_access_ = false;
+  // A slice that was read in part, so that its decoder can go on from there.
+  std::pair<Index, std::unique_ptr<Reader>> unfinished_;
   ChannelLayout layout_ = ChannelLayout::planar;
 };
 

@@ -29,11 +29,11 @@ class SlicesWriter final : public Writer {
 
   ChannelLayout layout() const override { return layout_; }
 
-  void write(const Slab& slab, const Pixels& pixels) override {
-    for (Index z = 0; z < slab.z.size(); ++z) {
-      if (!slice_) start_slice(slab.z.begin + z, [](const std::string&) {});
-      slice_->write({0, {0, 1}, slab.y}, pixels.crop({z, z + 1}, {0, slab.y.size()}));
-      if (slab.y.end < info_.extent.y) continue;
+  void write(const Box& box, const Pixels& pixels) override {
+    for (Index z = 0; z < box.z.size(); ++z) {
+      if (!slice_) start_slice(box.z.begin + z, [](const std::string&) {});
+      slice_->write({box.x, box.y, {0, 1}}, pixels.planes({z, z + 1}));
+      if (box.y.end < info_.extent.y) continue;
       slice_->finish();
       slice_.reset();
     }

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <optional>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace gpuimg {
 

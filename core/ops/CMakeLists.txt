@@ -1,38 +1,16 @@
 find_package(Eigen3 REQUIRED NO_MODULE)
 
 add_library(gpuimg_ops STATIC
-  bias_fit_polynomial.cpp
-  bias_fit_smooth.cpp
-  bias_nodes.cpp
-  biascorrect.cpp
-  cell_search.cpp
-  cell_threshold.cpp
-  cones.cpp
-  convolve.cpp
-  convolve_methods.cpp
-  fft_filter.cpp
-  fft_filter_design.cpp
-  fft_filter_views.cpp
-  fft_tiles.cpp
-  field_renderer.cpp
-  fourier_task.cpp
-  ivote3.cpp
-  jpeg_check.cpp
-  kernel.cpp
-  kernel_text.cpp
-  lengths.cpp
-  lmax.cpp
-  match.cpp
-  named_kernels.cpp
-  noise_meter.cpp
-  pair_equations.cpp
-  peak_finder.cpp
-  plateaus.cpp
-  pyramid.cpp
-  resampler.cpp
-  sift.cpp
-  sift_extraction.cpp
-  vote_calibration.cpp
-  voter_store.cpp
-  voting.cpp)
-target_link_libraries(gpuimg_ops PUBLIC gpuimg_image PRIVATE Eigen3::Eigen)
+  lengths.cpp operation.cpp
+  bias/biascorrect.cpp bias/field_renderer.cpp bias/fit_polynomial.cpp bias/fit_smooth.cpp
+  bias/nodes.cpp bias/pair_equations.cpp
+  convolve/convolve.cpp convolve/fft_tiles.cpp convolve/kernel.cpp convolve/kernel_text.cpp
+  convolve/named_kernels.cpp
+  fourier/design.cpp fourier/fft_filter.cpp fourier/fourier_filter.cpp fourier/views.cpp
+  match/match.cpp
+  peaks/lmax.cpp peaks/peak_finder.cpp peaks/plateaus.cpp
+  resize/resize.cpp
+  sift/extraction.cpp sift/pyramid.cpp sift/sift.cpp
+  votes/calibration.cpp votes/cell_threshold.cpp votes/cones.cpp votes/ivote3.cpp
+  votes/vote_source.cpp votes/voting.cpp)
+target_link_libraries(gpuimg_ops PUBLIC gpuimg_flow PRIVATE Eigen3::Eigen)

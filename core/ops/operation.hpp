@@ -1,14 +1,18 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <variant>
 #include <vector>
 
-#include "core/error.hpp"
-#include "core/image/image_info.hpp"
-#include "core/ops/backend.hpp"
+#include "core/flow/planner.hpp"
+#include "core/image/bias_model.hpp"
+#include "core/image/features.hpp"
+#include "core/image/points.hpp"
 
 namespace gpuimg {
 
@@ -16,19 +20,25 @@ namespace gpuimg {
 using Fact = std::variant<bool, Index, double, std::string, std::vector<double>>;
 using Facts = std::vector<std::pair<std::string, Fact>>;
 
-// Room outside the back end for what a task must keep between slabs.
-class Scratch {
- public:
-  virtual ~Scratch() = default;
-  virtual void write(Index offset, const std::byte* data, Index count) = 0;
-  virtual void read(Index offset, std::byte* out, Index count) = 0;
+// What a chain ends in.
+enum class Product { image, points, features };
+
+// A file that a step reads or writes for each input, beside the chain's own.
+struct Side {
+  enum Kind { given_model, mask, field, saved_model, gains, spectrum, votes, votes_of_round };
+
+  Index step = 0;
+  Kind kind = mask;
+  Index round = 0;
+
+  std::string name() const;  // For messages, and for --resume.
+  auto operator<=>(const Side&) const = default;
 };
 
 // What an operation is asked to work on.
 struct Subject {
   ImageInfo image;
   bool per_plane = false;  // Each z plane is a 2-D image of its own.
-  std::function<std::unique_ptr<Scratch>(Index bytes)> make_scratch;  // Not for use while planning.
   Warn warn = [](const std::string&) {};
 
   Extent frame_extent() const {
@@ -37,81 +47,147 @@ struct Subject {
   int dimensions() const { return image.extent.z > 1 && !per_plane ? 3 : 2; }
 };
 
-// The part of the input in hand, and the part of the output to make from it.
-struct Placement {
-  Slab input, output;
-  Index channel = 0;
+// An operation's place in the chain of one input. It outlives the stage that is attached there.
+struct Step : Subject {
+  Workspace& work;
+  // For a search it is the Images of `image`.
+  Source& input;
+  const ImageInfo& file;  // At the chain's start.
+  Index number = 0;
+  Source* mask = nullptr;  // One grey frame on the grid of `image`, or one plane for all.
+  std::optional<BiasModel> model;
+
+  void compute(const Clock::Work& computing) const { work.clock.compute(number, computing); }
 };
 
-// One operation on one input on one back end. It says what it needs; the pipeline cuts the slabs.
-class Task {
+// One operation on one input on one back end. Making it is quick, and reads no pixel.
+class Stage {
  public:
-  virtual ~Task() = default;
+  virtual ~Stage() = default;
 
-  virtual Extent output_extent() const = 0;
-  // The input voxel on which the output's first voxel lies.
-  virtual Offset output_origin() const { return {}; }
-  // Such a result is signed and small, so it is stored as floats where the format has them.
-  virtual bool removes_mean() const { return false; }
-  // Such a result has the input's scale, so the input's display range still suits it.
-  virtual bool keeps_mean() const { return false; }
-
-  // The input along y or z that `output` depends on. Indices beyond the input wrap round.
-  virtual Range input_range(int axis, Range output) const = 0;
-  // No input_range() along `axis` is longer than its output by more than this.
-  virtual Index halo(int axis) const = 0;
-  // What run() allocates in the back end, beside its input and output.
-  virtual Index work_bytes(Extent in, Extent out) const = 0;
-  // For one channel of one frame on one core, from a fixed model. `auto` goes by it.
-  virtual double estimated_ms() const = 0;
-
-  // Where an output depends on more than a halo, each frame is read twice. First every slab goes to
-  // absorb(), then digest() is called once for each channel, and only then run().
-  virtual bool needs_first_pass(Extent /*slab*/) const { return false; }
-  virtual void absorb(const Placement& /*place*/, View<const float> /*in*/) {}
-  virtual void digest(Index /*channel*/) {}
-
-  // Leaves `in` as it is, so that it can be run again.
-  virtual void run(const Placement& place, View<const float> in, View<float> out) = 0;
-  // Takes a channel that is not to be changed, such as alpha, to the output's grid.
-  virtual void carry(const Placement& place, View<const float> in, View<float> out) = 0;
-
-  // How far two back ends may differ on an input whose largest magnitude is `peak`.
-  virtual double tolerance(double peak) const = 0;
+  // Comes once before the first pull, after that of the stages upstream.
+  virtual void prepare() {}
   virtual Facts results() const { return {}; }
+
+  // To be pulled after the chain's own result. A search's has its Images as frames. `white` is the
+  // largest value of an integer output, and 0 for floats.
+  virtual std::unique_ptr<Source> side_image(const Side& /*side*/, float /*white*/) { return {}; }
+  virtual const BiasModel* model() const { return nullptr; }
 };
 
-// Another image that an operation can make of its input, for a file or for the preview. It is made
-// on the CPU, and has no geometry.
-struct SideResult {
-  std::string name;
-  Look look = Look::picture;
-  bool for_each_channel = true;  // And frame; or else one image in all.
-  // `white` is the largest value of an integer output, and 0 for floats.
-  std::function<std::unique_ptr<Task>(const Subject&, Backend& cpu, float white)> plan;
+// What a result's values are like, which settles the output's type. A chain's is the last in this
+// list that any of its steps has.
+enum class ResultKind {
+  unchanged,   // The input's own values.
+  filtered,    // In the input's range.
+  rescaled,    // In another range.
+  fractional,  // In the input's range, but too fine for its steps.
+  zero_mean,   // Signed and small.
+};
+
+// How large values may be, and how far two back ends may differ in them.
+struct ErrorBound {
+  double peak = 0, error = 0;
+  double relative = 0;  // Where it is not 0, the error is also within this share of each value.
+
+  // After a linear filter that may fill in values, and makes none more than `gain` times larger.
+  ErrorBound filtered(double gain, double fill = 0) const {
+    const double largest = std::max(peak, std::abs(fill));
+    return {largest * gain, (error + 2e-5 * largest) * gain};
+  }
+};
+
+// A stage that makes an image of each channel.
+class Filter : public Source, public Stage {
+ public:
+  explicit Filter(const Step& step)
+      : Source(step.image), step_(step), backend_(step.work.backend), input_(&step.input) {}
+
+  virtual ResultKind kind() const = 0;
+  virtual VoxelMap to_input() const { return {}; }
+  virtual ErrorBound bound(const ErrorBound& input) const = 0;
+
+ protected:
+  const Step& step_;
+  Backend& backend_;
+  Source* input_;
+};
+
+// A stage that ends a chain with a list for each of its Images.
+template <class List>
+class Search : public Stage {
+ public:
+  virtual Cost cost(const Demand& demand) const = 0;
+  // Best first. It may be repeated.
+  virtual List run(const Demand& demand, Index image) = 0;
+};
+
+using FeatureSearch = Search<Features>;  // It is never cut.
+
+class PointSearch : public Search<Points> {
+ public:
+  struct Traits {
+    Vector3 radius{};  // Of what is looked for, in voxels.
+    bool is_dark = false;
+    bool is_exact = false;  // Back ends give the same points, not just nearly all of them.
+  };
+  virtual Traits traits() const = 0;
 };
 
 // Checked options, shared by all inputs of a run. It knows no file and no command line.
 class Operation {
  public:
+  struct Traits {
+    Product product = Product::image;
+    bool takes_grey = false;        // One channel or the luma, as every search does.
+    std::vector<Side::Kind> shown;  // In a preview.
+    // Roughly, in the back end and beside the stored pixels. It settles how many files run at once.
+    Index bytes_per_voxel = 24;
+  };
+
   virtual ~Operation() = default;
+
   // All that the result depends on: --resume trusts an output that was made with the same.
   virtual Facts parameters() const = 0;
-  // For one frame on one core, from a fixed model.
-  virtual double estimated_ms(const Subject& subject, Index channels, Backend& cpu) const = 0;
-  // Roughly, in the back end and beside the stored pixels. It settles how many files run at once.
-  virtual Index work_bytes_per_voxel() const { return 24; }
+  virtual Traits traits() const { return {}; }
+  // A Filter, PointSearch or FeatureSearch, as the product is. Throws Error for an input that the
+  // operation cannot take.
+  virtual std::unique_ptr<Stage> attach(const Step& step) const = 0;
 };
 
-// An operation that makes an image of each channel.
-class Filter : public Operation {
+// The part of the input in hand, and the part of the output to make from it, in one frame.
+struct Placement {
+  Box input, output;
+};
+
+// A filter whose output depends on the input nearby.
+class LocalFilter : public Filter {
  public:
-  double estimated_ms(const Subject& subject, Index channels, Backend& cpu) const final {
-    return plan(subject, cpu)->estimated_ms() * static_cast<double>(channels);
+  using Filter::Filter;
+
+  Cost cost(const Demand& demand) const final;
+  void expect(const Demand& demand, std::vector<Box> boxes) final;
+  Volume read(const Box& box, Index channel) final;
+
+ protected:
+  // The input that a part of the output depends on. Indices beyond the input wrap round.
+  virtual Range input_range(int /*axis*/, Range output) const { return output; }
+  virtual Extent input_extent(Extent output) const { return output; }  // At most.
+  // What run() allocates, and how long it takes.
+  virtual Index work_bytes(Extent in, Extent out) const = 0;
+  virtual double estimated_ms(Extent out) const = 0;
+
+  // Leaves `in` as it is, so that it can be run again.
+  virtual void run(const Placement& place, View<const float> in, View<float> out) = 0;
+  // Takes alpha, which is not to be filtered, to the output's grid.
+  virtual void carry(const Placement& place, View<const float> in, View<float> out) {
+    run(place, in, out);
   }
-  // Throws Error for an input that the operation cannot take.
-  virtual std::unique_ptr<Task> plan(const Subject& subject, Backend& backend) const = 0;
-  virtual std::vector<SideResult> side_results() const { return {}; }
+
+ private:
+  Demand demand_on_input(const Demand& demand) const;
+  Box input_box(Box box) const;
+  Volume read_wrapped(const Box& box, Index channel);
 };
 
 }  // namespace gpuimg

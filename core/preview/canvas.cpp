@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/cpu/convert_pixels.hpp"
-#include "core/io/slab_io.hpp"
+#include "core/io/box_io.hpp"
 #include "core/preview/font.hpp"
 
 namespace gpuimg {
@@ -73,7 +73,7 @@ void Canvas::write(const std::filesystem::path& path, StagedFiles& files) {
   for (Index channel = 0; channel < 3; ++channel) {
     convert_channel(drawn, channel, stored.pixels, channel);
   }
-  writer->write(Slab::whole(image.extent), stored.pixels);
+  writer->write(Box::whole(image.extent), stored.pixels);
   writer->finish();
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/image/extent.hpp"
-#include "core/io/staged_files.hpp"
+#include "core/io/files/staged_files.hpp"
 
 namespace gpuimg {
 

@@ -21,7 +21,18 @@ std::vector<double> count(const std::vector<float>& values, double step, Index b
 
 }  // namespace
 
-Panel histogram_panel(std::vector<float> before, const std::vector<float>& after) {
+Panel histogram_panel(const SparseCopy& image, const SparseCopy& result,
+                      const std::vector<float>& mask) {
+  const std::vector<float>& in = image.values();
+  double mean = 0;
+  for (const float value : in) mean += std::isfinite(value) ? value / real(std::ssize(in)) : 0;
+  std::vector<float> before, after;
+  for (std::size_t i = 0; i < in.size(); ++i) {
+    if (!std::isfinite(in[i]) || !(mask.empty() ? in[i] > mean / 2 : mask[i] > 0)) continue;
+    before.push_back(in[i]);
+    after.push_back(result.values()[i]);
+  }
+
   Canvas canvas(width, height);
   std::ranges::sort(before);
   const double top = before.empty() ? 0 : 1.15 * before[before.size() - 1 - before.size() / 200];

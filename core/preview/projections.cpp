@@ -4,7 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <limits>
+
+#include "core/cpu/convert_pixels.hpp"
+#include "core/preview/histograms.hpp"
 
 namespace gpuimg {
 namespace {
@@ -48,25 +52,26 @@ Projections::Projections(const ImageInfo& image, bool dark)
   }
 }
 
-void Projections::add(const Slab& slab, const Pixels& grey) {
-  if (slab.frame != 0) return;
-  std::vector<Index> starts(cells_.x + 1);
-  for (Index i = 0; i <= cells_.x; ++i) starts[i] = ceil_div(i * extent_.x, cells_.x);
-  std::vector<float> row(cells_.x);
-  for (Index z = 0; z < slab.z.size(); ++z) {
-    for (Index y = 0; y < slab.y.size(); ++y) {
-      const auto* values = reinterpret_cast<const float*>(grey.row(0, z, y));
-      for (Index i = 0; i < cells_.x; ++i) {
+void Projections::add(const Box& box, const Pixels& pixels, Index channel) {
+  if (box.frame != 0) return;
+  const Index first = cell_of(box.x.begin, 0);
+  std::vector<float> row(cell_of(box.x.end - 1, 0) + 1 - first), values(box.x.size());
+  for (Index z = 0; z < box.z.size(); ++z) {
+    for (Index y = 0; y < box.y.size(); ++y) {
+      unpack_pixels(pixels.crop({z, z + 1}, {y, y + 1}), channel, {values.data(), {box.x.size()}});
+      for (Index i = 0, x = box.x.begin; i < std::ssize(row); ++i) {
         float peak = no_value;
-        for (Index x = starts[i]; x < starts[i + 1]; ++x) {
-          if (std::isfinite(values[x])) peak = std::max(peak, sign_ * values[x]);
+        for (const Index end = std::min(ceil_div((first + i + 1) * extent_.x, cells_.x), box.x.end);
+             x < end; ++x) {
+          const float value = values[x - box.x.begin];
+          if (std::isfinite(value)) peak = std::max(peak, sign_ * value);
         }
         row[i] = peak;
       }
-      const Index j = cell_of(slab.y.begin + y, 1), k = cell_of(slab.z.begin + z, 2);
-      keep_larger(row, &projections_[0].peaks[j * cells_.x]);
+      const Index j = cell_of(box.y.begin + y, 1), k = cell_of(box.z.begin + z, 2);
+      keep_larger(row, &projections_[0].peaks[j * cells_.x + first]);
       if (extent_.z == 1) continue;
-      keep_larger(row, &projections_[1].peaks[k * cells_.x]);
+      keep_larger(row, &projections_[1].peaks[k * cells_.x + first]);
       float& along_x = projections_[2].peaks[j * cells_.z + k];
       along_x = std::max(along_x, std::ranges::max(row));
     }

@@ -1,19 +1,20 @@
 #pragma once
 
-#include "core/image/image_info.hpp"
+#include <vector>
+
 #include "core/image/points.hpp"
 #include "core/preview/preview.hpp"
 
 namespace gpuimg {
 
-// A picture, or a volume seen along each axis, gathered while the slabs go by.
+// A picture, or a volume seen along each axis, gathered while the blocks go by.
 class Projections {
  public:
   // With `dark`, each ray shows its smallest value rather than its largest.
   Projections(const ImageInfo& image, bool dark);
 
-  // `grey` is one float32 channel. Slabs overlap, may come more than once, and never wrap round.
-  void add(const Slab& slab, const Pixels& grey);
+  // `channel` may be `luma`. Boxes overlap, and may come more than once.
+  void add(const Box& box, const Pixels& pixels, Index channel);
 
   // The first frame, with a ring of `radius` voxels round each of its points. Of more points than
   // a picture can show, only the first get one.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/cpu/convert_pixels.hpp"
 #include "core/preview/frequency_axes.hpp"
@@ -29,32 +30,43 @@ Thumbnail::Thumbnail(const ImageInfo& image, Range channels, Look look, Index si
       sums_(width_ * height_ * channels_.size()),
       counts_(sums_.size()),
       peak_places_(look == Look::spectrum ? sums_.size() : 0),
-      rows_seen_(extent_.y) {}
+      seen_up_to_(extent_.y) {}
 
-void Thumbnail::add(const Slab& slab, const Pixels& pixels) {
-  const Index z = modulo(plane() - slab.z.begin, extent_.z);
-  if (slab.frame != 0 || z >= slab.z.size()) return;
-  std::vector<double> values(extent_.x);
-  for (Index row = 0; row < slab.y.size(); ++row) {
-    const Index y = modulo(slab.y.begin + row, extent_.y);
-    if (rows_seen_[y]) continue;
-    rows_seen_[y] = true;
+void Thumbnail::add(const Box& box, const Pixels& pixels) {
+  if (box.frame != 0 || !box.z.holds(plane())) return;
+  std::vector<double> values(box.x.size());
+  for (Index y = box.y.begin; y < box.y.end; ++y) {
+    if (box.x.begin > seen_up_to_[y] || box.x.end <= seen_up_to_[y]) continue;
+    const Index first = std::exchange(seen_up_to_[y], box.x.end);
     for (Index c = 0; c < channels_.size(); ++c) {
-      read_row(pixels, channels_.begin + c, z, row, values.data());
-      for (Index x = 0; x < extent_.x; ++x) {
-        if (!std::isfinite(values[x])) continue;
+      read_row(pixels, channels_.begin + c, plane() - box.z.begin, y - box.y.begin, values.data());
+      for (Index x = first; x < box.x.end; ++x) {
+        const double value = values[x - box.x.begin];
+        if (!std::isfinite(value)) continue;
         const Index cell = (y / shrink_ * width_ + x / shrink_) * channels_.size() + c;
         if (look_ == Look::spectrum) {  // An integer one holds logarithms already.
-          const double level = is_float(type_) ? std::log1p(values[x]) : values[x];
+          const double level = is_float(type_) ? std::log1p(value) : value;
           if (level >= sums_[cell]) peak_places_[cell] = {x, y, 0};
           sums_[cell] = std::max(sums_[cell], level);
           counts_[cell] = 1;
         } else {
-          sums_[cell] += values[x];
+          sums_[cell] += value;
           ++counts_[cell];
         }
       }
     }
+  }
+}
+
+void Thumbnail::add_grey(const Box& box, const Pixels& pixels, Index channel) {
+  if (box.frame != 0 || box.z.begin != 0) return;
+  const Extent row{box.x.size()};
+  std::vector<float> values(row.x);
+  for (Index y = 0; y < box.y.size(); ++y) {
+    unpack_pixels(pixels.crop({0, 1}, {y, y + 1}), channel, {values.data(), row});
+    add(Box::whole(row).moved_by({box.x.begin, box.y.begin + y, 0}),
+        Pixels::dense(reinterpret_cast<std::byte*>(values.data()), PixelType::f32,
+                      ChannelLayout::planar, row, 1));
   }
 }
 

@@ -8,7 +8,7 @@
 
 namespace gpuimg {
 
-// The middle plane of the first frame, averaged down while the slabs go by. A spectrum keeps the
+// The middle plane of the first frame, averaged down while the blocks go by. A spectrum keeps the
 // logarithm of each cell's peak instead, so that a thin spike stays in sight.
 class Thumbnail {
  public:
@@ -18,7 +18,10 @@ class Thumbnail {
   Thumbnail(const ImageInfo& image, Range channels, Look look = Look::picture,
             Index side = longest_side);
 
-  void add(const Slab& slab, const Pixels& pixels);
+  void add(const Box& box, const Pixels& pixels);
+
+  // For a thumbnail of one float32 plane: takes `channel`, which may be `luma`, of the first plane.
+  void add_grey(const Box& box, const Pixels& pixels, Index channel);
 
   Index plane() const { return extent_.z / 2; }
   bool is_of_volume() const { return extent_.z > 1; }
@@ -41,7 +44,7 @@ class Thumbnail {
   std::vector<double> sums_;  // Of the finite values, by cell and channel.
   std::vector<Index> counts_;
   std::vector<Offset> peak_places_;  // Of a spectrum, by cell and channel.
-  std::vector<bool> rows_seen_;      // Halos bring rows again.
+  std::vector<Index> seen_up_to_;    // For each row, since halos bring voxels again.
 };
 
 }  // namespace gpuimg

@@ -6,9 +6,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
 #include "core/summary/read_report.hpp"
-#include "core/text.hpp"
 
 namespace gpuimg {
 namespace fs = std::filesystem;

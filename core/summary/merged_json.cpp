@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/json.hpp"
+#include "core/base/json.hpp"
 
 namespace gpuimg {
 namespace {

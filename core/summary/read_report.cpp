@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <fstream>
 
-#include "core/io/file.hpp"
-#include "core/json.hpp"
+#include "core/base/json.hpp"
+#include "core/io/files/file.hpp"
 
 namespace gpuimg {
 namespace {

@@ -78,8 +78,8 @@ def account(report: Any, process_ms: float) -> str:
     for item in items:
         stages.update(item["ms"])
     parts = [report["backend"]]
-    if (slabs := max(item["results"].get("slabs", 1) for item in items)) > 1:
-        parts.append(f"{slabs} slabs")
+    if (blocks := max(item["results"].get("slabs", 1) for item in items)) > 1:
+        parts.append(f"{blocks} blocks")
     if "start_s" in report:
         parts.append(f"start {duration(1e3 * report['start_s'])}")
     parts.append("sums: " + ", ".join(f"{stage} {duration(ms)}" for stage, ms in stages.items()))

@@ -18,6 +18,7 @@ ON_THE_PIPELINE = {
     "ivote3",
     "lmax",
     "match",
+    "resize",
     "sift",
     "biascorrect",
 }
@@ -43,7 +44,7 @@ def gpuimg():
         if backend and arguments and arguments[0] in ON_THE_PIPELINE:
             arguments += ["--backend", backend]
         done = launch(arguments, **options)
-        assert done.returncode == status, f"gpuimg {shlex.join(arguments)}\n{done.stderr}"
+        assert status in (None, done.returncode), f"gpuimg {shlex.join(arguments)}\n{done.stderr}"
         return done
 
     return run

@@ -14,11 +14,11 @@ SCRIPT = ROOT / "scripts/check_imports.py"
 @pytest.mark.parametrize(
     ("source", "header", "status"),
     [
-        ("cuda/a.cu", '"core/kernels/b.hpp"', 0),
+        ("cuda/a.cu", '"core/backend/b.hpp"', 0),
         ("core/io/pictures/a.cpp", "<OpenImageIO/imageio.h>", 0),
         ("core/ops/a.cpp", '"core/io/b.hpp"', 1),
         ("core/ops/a.cpp", '"core/ops/../io/b.hpp"', 1),
-        ("core/inspect/a.cpp", '"core/pipeline/b.hpp"', 1),
+        ("core/compare/a.cpp", '"core/job/b.hpp"', 1),
         ("cli/a.cpp", '"cuda/b.hpp"', 1),
         ("core/ops/a.hpp", "<spdlog/spdlog.h>", 1),
         ("core/new/a.cpp", "<vector>", 1),

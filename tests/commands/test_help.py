@@ -162,6 +162,8 @@ def after_tab(typed):
         ("gpuimg con", "v"),
         ("gpuimg convolve --ker", "nel "),
         ("gpuimg lmax --ker", ""),
+        ("gpuimg convolve a.tif ! i", "vote3 "),
+        ("gpuimg convolve a.tif ! lmax --rad", "ius "),
         ("gpuimg convolve --border mi", "rror "),
         ("gpuimg convolve --border=wr", "ap "),
         ("gpuimg convolve a.tif --backend cu", "da "),

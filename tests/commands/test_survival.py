@@ -182,13 +182,17 @@ def test_a_full_disk_fails_only_what_does_not_fit():
     assert len(files_in("out")) == 8
 
 
-def test_a_full_scratch_disk_is_named():
+def test_scratch_that_the_disk_cannot_hold_is_refused_before_any_work():
     save("a.npy", np.zeros((32, 128, 128), np.uint8))
     Path("disk").mkdir()
     run = '"$GPUIMG" fft-filter a.npy -o disk/a.npy --memory 1M --backend cpu'
     done = with_own_mounts("mount -t tmpfs -o size=1m none disk", run)
     assert done.returncode == 1
-    assert f"scratch file in {Path('disk').resolve()}: cannot write: No space" in done.stderr
+    assert f"2M of scratch, but {Path('disk').resolve()} has 1M free" in done.stderr
+    Path("roomy").mkdir()
+    done = with_own_mounts("mount -t tmpfs -o size=1m none disk", f"{run} --scratch roomy")
+    assert done.returncode == 0
+    assert not files_in("roomy")
 
 
 def in_control_group(files, arguments):
@@ -319,13 +323,13 @@ def test_two_shards_write_to_one_folder(gpuimg):
     assert read_json("r.json")["totals"]["skipped"] == 30
 
 
-def test_a_failed_host_allocation_gives_smaller_slabs(gpuimg):
+def test_a_failed_host_allocation_gives_smaller_blocks(gpuimg):
     save("in/a.npy", np.random.default_rng(1).integers(0, 255, (256, 512, 512), dtype=np.uint8))
     command = "convolve in --kernel gaussian:1 --threads 1"
     limit = limit_to(resource.RLIMIT_DATA, 300 << 20)
     skip_unless_it_starts(limit)
     gpuimg(f"{command} -o calm/")
-    assert "smaller slabs" in gpuimg(f"{command} -o out/", preexec_fn=limit).stderr
+    assert "smaller blocks" in gpuimg(f"{command} -o out/", preexec_fn=limit).stderr
     assert same_files("out", "calm")
 
 
@@ -369,7 +373,7 @@ def gpu_with_only(free_bytes):
         driver.cuDevicePrimaryCtxRelease_v2(0)
 
 
-def test_a_crowded_gpu_gives_smaller_slabs_and_fails_only_what_cannot_be_cut(gpuimg, cuda):
+def test_a_crowded_gpu_gives_smaller_blocks_and_fails_only_what_cannot_be_cut(gpuimg, cuda):
     save("in/a.npy", np.random.default_rng(1).integers(0, 255, (400, 512, 512), dtype=np.uint8))
     command = "convolve in --kernel gaussian:1 --report r.json"
     gpuimg(f"{command} -o calm/", cuda)
@@ -387,7 +391,7 @@ def test_a_crowded_gpu_gives_smaller_slabs_and_fails_only_what_cannot_be_cut(gpu
                 return process.communicate()[1]
 
     make_inputs(200, (2, 8, 8))
-    assert "smaller slabs" in crowded_after_the_start(f"{command} -o during/")
+    assert "smaller blocks" in crowded_after_the_start(f"{command} -o during/")
     is_same = files_in("during")["a.npy"] == files_in("calm")["a.npy"]
     assert is_same
 

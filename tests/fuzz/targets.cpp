@@ -5,8 +5,8 @@
 // other exception would reach the user without a cause or a remedy, and counts as a fault.
 
 #include <fmt/core.h>
-
 #include <CLI/CLI.hpp>
+
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
@@ -16,15 +16,15 @@
 #include "cli/config_file.hpp"
 #include "cli/kernel_source.hpp"
 #include "cli/subcommands.hpp"
+#include "core/backend/jpeg_check.hpp"
+#include "core/batch/journal.hpp"
 #include "core/cpu/cpu_backend.hpp"
 #include "core/io/bias_model_file.hpp"
+#include "core/io/box_io.hpp"
 #include "core/io/features/feature_files.hpp"
-#include "core/io/point_table_read.hpp"
-#include "core/io/slab_io.hpp"
-#include "core/io/text_file.hpp"
-#include "core/ops/jpeg_check.hpp"
-#include "core/ops/kernel_text.hpp"
-#include "core/pipeline/journal.hpp"
+#include "core/io/files/text_file.hpp"
+#include "core/io/tables/point_table_read.hpp"
+#include "core/ops/convolve/kernel_text.hpp"
 #include "core/summary/merge.hpp"
 #include "core/summary/merged_json.hpp"
 #include "core/summary/page.hpp"
@@ -43,9 +43,9 @@ void image(const fs::path& path) {
   const auto reader = open_reader(path, {}, ignore_warning);
   MemoryPool pool(memory);
   int slabs = 0;
-  for_each_slab(reader->info(), memory, 1, [&](const Slab& slab) {
+  for_each_slab(reader->info(), memory, 1, [&](const Box& slab) {
     if (++slabs > 8) throw Error("enough of it was read");
-    read_slab(*reader, slab, pool);
+    read_box(*reader, slab, pool);
   });
 }
 
@@ -61,7 +61,9 @@ void photo(const fs::path& path) {
   image(path);
 }
 
-void kernel_file(const fs::path& path) { load_kernel(path, ignore_warning).make(2).taps(); }
+void kernel_file(const fs::path& path) {
+  load_kernel(path, ignore_warning).make({{.extent = {2, 2}}}).taps();
+}
 
 // The file holds what would follow --kernel.
 void kernel_argument(const fs::path& path) {

@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "core/io/csv.hpp"
+#include "core/base/text.hpp"
 #include "core/io/features/text_formats.hpp"
 #include "core/io/features/values.hpp"
-#include "core/text.hpp"
+#include "core/io/tables/csv.hpp"
 
 namespace gpuimg {
 namespace {

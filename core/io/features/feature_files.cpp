@@ -1,10 +1,10 @@
 #include "core/io/features/feature_files.hpp"
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
 #include "core/io/features/npz.hpp"
 #include "core/io/features/text_formats.hpp"
-#include "core/io/text_file.hpp"
-#include "core/text.hpp"
+#include "core/io/files/text_file.hpp"
 
 namespace gpuimg {
 namespace fs = std::filesystem;

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "core/image/features.hpp"
-#include "core/io/staged_files.hpp"
+#include "core/io/files/staged_files.hpp"
 
 // COLMAP's .txt, Lowe's .key, .npz and .csv. Errors do not name the file.
 namespace gpuimg {

@@ -10,7 +10,7 @@
 #include "core/image/visit_type.hpp"
 #include "core/io/features/values.hpp"
 #include "core/io/features/zip.hpp"
-#include "core/io/npy_header.hpp"
+#include "core/io/numpy/npy_header.hpp"
 
 namespace gpuimg {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "core/io/features/text_formats.hpp"
-#include "core/io/file.hpp"
+#include "core/io/files/file.hpp"
 
 namespace gpuimg {
 namespace {

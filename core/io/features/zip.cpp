@@ -6,7 +6,7 @@
 
 #include <cerrno>
 
-#include "core/io/file.hpp"
+#include "core/io/files/file.hpp"
 
 namespace gpuimg {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "core/image/coded_jpeg.hpp"
-#include "core/io/file.hpp"
+#include "core/io/files/file.hpp"
 #include "core/io/jpeg/error_trap.hpp"
 #include "core/io/jpeg/segments.hpp"
 

@@ -1,15 +1,16 @@
 #pragma once
 
+#include <jerror.h>
+#include <jpeglib.h>
+
 #include <csetjmp>
-#include <cstdio>  // jpeglib.h uses FILE and size_t without declaring them.
+#include <cstdio>
 #include <exception>
 
-// clang-format off
-#include <jpeglib.h>
-#include <jerror.h>
-// clang-format on
+#include "core/base/error.hpp"
 
-#include "core/error.hpp"
+// clang-format off
+// clang-format on
 
 namespace gpuimg::jpeg {
 

@@ -6,9 +6,9 @@
 #include <array>
 #include <cmath>
 
+#include "core/base/text.hpp"
 #include "core/io/integer_bytes.hpp"
 #include "core/io/metadata_keys.hpp"
-#include "core/text.hpp"
 
 namespace gpuimg::jpeg {
 namespace {

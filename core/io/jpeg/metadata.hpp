@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 #include "core/image/image_info.hpp"
 #include "core/io/jpeg/exif.hpp"
 #include "core/io/jpeg/segments.hpp"

@@ -4,8 +4,8 @@
 #include "core/io/jpeg/decoder.hpp"
 #include "core/io/jpeg/jpeg.hpp"
 #include "core/io/jpeg/metadata.hpp"
-#include "core/io/kept_rows.hpp"
 #include "core/io/pictures.hpp"
+#include "core/io/row_decoder.hpp"
 
 namespace gpuimg {
 namespace {
@@ -34,8 +34,8 @@ class JpegReader final : public Reader {
   ChannelLayout layout() const override { return ChannelLayout::interleaved; }
   std::string_view codec() const override { return "libjpeg"; }
 
-  void read(const Slab& slab, const Pixels& out) override {
-    kept_.read(info_, slab.y, out.data, [&](Range rows, std::byte* to) { decode(rows, to); });
+  void read(const Box& box, const Pixels& out) override {
+    read_through_rows(info_, box, out, [&](Range rows, std::byte* to) { decode(rows, to); });
   }
 
   const CodedJpeg* coded_jpeg() override {
@@ -71,7 +71,7 @@ class JpegReader final : public Reader {
   std::shared_ptr<InputFile> file_;
   std::unique_ptr<Decoder> decoder_;
   ImageInfo info_;
-  KeptRows kept_;
+
   std::optional<CodedJpeg> coded_;
   HostMemory bytes_;
 };

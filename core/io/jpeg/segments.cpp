@@ -1,6 +1,6 @@
 #include "core/io/jpeg/segments.hpp"
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 #include "core/io/integer_bytes.hpp"
 
 namespace gpuimg::jpeg {

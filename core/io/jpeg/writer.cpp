@@ -18,12 +18,12 @@ class JpegWriter final : public Writer {
   std::string_view codec() const override { return "libjpeg"; }
   bool takes_jpeg_stream() const override { return true; }
 
-  void write(const Slab& slab, const Pixels& pixels) override {
+  void write(const Box& box, const Pixels& pixels) override {
     if (!encoder_) {
       encoder_ = std::make_unique<jpeg::Encoder>(file_);
       encoder_->start(extent_, channels_, quality_, metadata_);
     }
-    encoder_->write(pixels.data, slab.y.size());
+    encoder_->write(pixels.data, box.y.size());
   }
 
   void write_jpeg_stream(std::span<const std::byte> stream) override {

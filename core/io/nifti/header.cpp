@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstring>
 
-#include "core/io/file.hpp"
+#include "core/io/files/file.hpp"
 #include "core/io/limits.hpp"
 #include "core/io/metadata_keys.hpp"
 

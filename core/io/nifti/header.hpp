@@ -6,7 +6,7 @@
 #include <string>
 
 #include "core/image/image_info.hpp"
-#include "core/io/bytes.hpp"
+#include "core/io/files/bytes.hpp"
 #include "core/io/raw_array.hpp"
 
 namespace gpuimg {

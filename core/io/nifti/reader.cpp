@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/image/host_memory.hpp"
+#include "core/base/memory.hpp"
 #include "core/image/visit_type.hpp"
-#include "core/io/deflate.hpp"
+#include "core/io/files/deflate.hpp"
 #include "core/io/nifti/nifti.hpp"
 #include "core/io/nifti/pair.hpp"
 #include "core/io/nifti/transforms.hpp"
@@ -21,7 +21,7 @@ bool is_gzip(InputFile& file) { return file.size() > 2 && file.read_text(0, 3) =
 std::shared_ptr<InputFile> open_part(const ReadRequest& request, const fs::path& path) {
   if (path == request.path) return request.file;
   try {
-    return std::make_shared<InputFile>(path);
+    return request.file->open_partner(path);
   } catch (const Error& error) {
     throw Error(fmt::format("its partner {}: {}", path.filename().string(), error.what()));
   }
@@ -69,13 +69,15 @@ class ScaledReader final : public Reader {
   const ImageInfo& info() const override { return info_; }
   ChannelLayout layout() const override { return ChannelLayout::planar; }
 
-  void read(const Slab& slab, const Pixels& out) override {
+  bool is_random_access() const override { return stored_->is_random_access(); }
+
+  void read(const Box& box, const Pixels& out) override {
     const PixelType stored = stored_->info().type;
     const Extent extent{out.extent.x, out.extent.y, 1};
     const HostMemory memory = allocate_host(extent.voxels() * out.channels * size_of(stored));
     const Pixels plane = Pixels::dense(memory.get(), stored, layout(), extent, out.channels);
-    for (Index z = 0; z < slab.z.size(); ++z) {
-      stored_->read({slab.frame, {slab.z.begin + z, slab.z.begin + z + 1}, slab.y}, plane);
+    for (Index z = 0; z < box.z.size(); ++z) {
+      stored_->read({box.x, box.y, {box.z.begin + z, box.z.begin + z + 1}, box.frame}, plane);
       for (Index channel = 0; channel < out.channels; ++channel) {
         visit_type(stored, [&]<class T>(T) {
           const auto* from = reinterpret_cast<const T*>(plane.row(channel, 0, 0));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 #include "core/io/nifti/header.hpp"
 
 namespace gpuimg {

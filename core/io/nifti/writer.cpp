@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/io/deflate.hpp"
+#include "core/io/files/deflate.hpp"
 #include "core/io/nifti/nifti.hpp"
 #include "core/io/nifti/pair.hpp"
 #include "core/io/nifti/transforms.hpp"
@@ -59,11 +59,12 @@ NiftiHeader header_for(const ImageInfo& info, const Warn& warn) {
   return header;
 }
 
-std::unique_ptr<ByteSink> open_sink(const fs::path& path, StagedFiles& files) {
-  const fs::path staged = files.stage(path);
+std::unique_ptr<ByteSink> open_sink(const fs::path& path, const WriteRequest& request) {
+  const fs::path staged = request.files.stage(path);
   auto file = std::make_unique<OutputFile>(staged);
   if (!image_extension(path).ends_with(".gz")) return file;
-  return make_deflating_sink(std::move(file), 0, Wrapping::gzip, staged.parent_path());
+  return make_deflating_sink(std::move(file), 0, Wrapping::gzip,
+                             request.options.scratch_for(staged));
 }
 
 }  // namespace
@@ -74,11 +75,11 @@ std::unique_ptr<Writer> create_nifti(const WriteRequest& request) {
   const std::string header = encode_nifti_header(header_for(info, request.warn), pair.has_value());
   RawLayout layout =
       nifti_layout(info, type_for(info).colour != ColourModel::none, /*swapped=*/false);
-  auto sink = open_sink(pair ? pair->header : request.path, request.files);
+  auto sink = open_sink(pair ? pair->header : request.path, request);
   sink->write_text(0, header);
   if (pair) {
     sink->close();
-    sink = open_sink(pair->data, request.files);
+    sink = open_sink(pair->data, request);
   } else {
     layout.offset = std::ssize(header);
   }

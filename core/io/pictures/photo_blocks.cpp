@@ -2,8 +2,8 @@
 
 #include <OpenImageIO/tiffutils.h>
 
+#include "core/base/text.hpp"
 #include "core/io/metadata_keys.hpp"
-#include "core/text.hpp"
 
 namespace gpuimg {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/io/file.hpp"
+#include "core/io/files/file.hpp"
 
 // What OpenImageIO leaves undone in PNG's container.
 namespace gpuimg {

@@ -1,15 +1,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "core/io/bit_depth.hpp"
 #include "core/io/header_text.hpp"
 #include "core/io/integer_bytes.hpp"
-#include "core/io/kept_rows.hpp"
 #include "core/io/pictures/module.hpp"
 #include "core/io/pictures/png_chunks.hpp"
 #include "core/io/pictures/spec.hpp"
+#include "core/io/row_decoder.hpp"
 
 namespace gpuimg {
 namespace {
@@ -82,7 +83,10 @@ void shift_right(std::byte* data, Index bytes, int bits) {
 class PictureReader final : public Reader {
  public:
   explicit PictureReader(const ReadRequest& request)
-      : path_(request.path), format_name_(request.format.name), plugin_(plugin_for(request)) {
+      : path_(request.path),
+        file_(request.file),
+        format_name_(request.format.name),
+        plugin_(plugin_for(request)) {
     if (plugin_ == "png" && request.file->read_text(0, 1) == "\x89")
       require_whole_png(*request.file);
     if (plugin_ == "jp2") refuse_signed_jpeg2000(*request.file);
@@ -113,10 +117,19 @@ class PictureReader final : public Reader {
   const ImageInfo& info() const override { return info_; }
   ChannelLayout layout() const override { return ChannelLayout::interleaved; }
 
-  void read(const Slab& slab, const Pixels& out) override {
-    const bool tiled = input_->spec().tile_width > 0;
-    kept_.read(
-        info_, slab.y, out.data, [&](Range rows, std::byte* to) { decode(rows, to); }, tiled);
+  void read(const Box& box, const Pixels& out) override {
+    if (input_->spec().tile_width == 0 || box == Box::whole(info_.extent)) {
+      return read_through_rows(info_, box, out,
+                               [&](Range rows, std::byte* to) { decode(rows, to); });
+    }
+    // A tiled picture is only decoded whole.
+    if (!whole_) {
+      HostMemory whole = allocate_host(info_.extent.y * row_bytes());
+      decode({0, info_.extent.y}, whole.get());
+      whole_ = std::move(whole);
+    }
+    copy_pixels(Pixels::dense(whole_.get(), out.type, out.layout, info_.extent, out.channels),
+                box.corner(), out);
   }
 
  private:
@@ -145,6 +158,9 @@ class PictureReader final : public Reader {
 
   void decode(Range rows, std::byte* out) {
     if (rows.begin < next_row_) open();
+    // OpenImageIO reads by itself, so the rows are taken to share the file evenly.
+    file_->count_as_read(
+        std::llround(real(file_->size()) * real(rows.end - next_row_) / real(info_.extent.y)));
     next_row_ = rows.end;
     const int top = input_->spec().y, channels = static_cast<int>(info_.channels);
     const OIIO::TypeDesc type = type_desc(info_.type);
@@ -162,12 +178,13 @@ class PictureReader final : public Reader {
   }
 
   std::filesystem::path path_;
+  std::shared_ptr<InputFile> file_;
   std::string format_name_, plugin_;
   OIIO::ImageInput::unique_ptr input_;
   ImageInfo info_;
   int stretched_bits_ = 0;
   Index next_row_ = 0;
-  KeptRows kept_;
+  HostMemory whole_;
 };
 
 }  // namespace

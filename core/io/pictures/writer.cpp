@@ -113,8 +113,8 @@ class PictureWriter final : public Writer {
 
   ChannelLayout layout() const override { return ChannelLayout::interleaved; }
 
-  void write(const Slab& slab, const Pixels& pixels) override {
-    check(output_->write_scanlines(static_cast<int>(slab.y.begin), static_cast<int>(slab.y.end), 0,
+  void write(const Box& box, const Pixels& pixels) override {
+    check(output_->write_scanlines(static_cast<int>(box.y.begin), static_cast<int>(box.y.end), 0,
                                    type_desc(pixels.type), pixels.data));
   }
 

@@ -1,6 +1,6 @@
 #include "core/io/tiff/band_cache.hpp"
 
-#include "core/image/host_memory.hpp"
+#include "core/base/memory.hpp"
 
 namespace gpuimg {
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <list>
 #include <map>
@@ -13,11 +14,11 @@ namespace gpuimg {
 // The decoded strips and rows of tiles that were used last. Any thread may call it.
 class BandCache {
  public:
-  using Key = std::pair<Index, Index>;  // Page and band.
+  using Key = std::array<Index, 4>;  // Page, band, and the range of columns.
   using Band = std::shared_ptr<std::byte[]>;
 
-  // Only a single band may be larger: dropping it would mean decoding it for every slab.
-  static constexpr Index capacity = Index{48} << 20;
+  // Only a single band may be larger: dropping it would mean decoding it for every box.
+  static constexpr Index capacity = Index{24} << 20;
 
   // Calls `decode` to fill `bytes` bytes, unless they are still here.
   Band get(Key key, Index bytes, const std::function<void(std::byte*)>& decode);

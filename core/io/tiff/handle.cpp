@@ -7,8 +7,8 @@
 #include <memory>
 #include <utility>
 
+#include "core/base/text.hpp"
 #include "core/io/header_text.hpp"
-#include "core/text.hpp"
 
 namespace gpuimg {
 namespace {

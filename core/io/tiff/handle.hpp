@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "core/io/file.hpp"
+#include "core/io/files/file.hpp"
 
 namespace gpuimg {
 

@@ -6,12 +6,12 @@
 #include <cmath>
 #include <utility>
 
+#include "core/base/text.hpp"
 #include "core/io/header_text.hpp"
 #include "core/io/integer_bytes.hpp"
 #include "core/io/limits.hpp"
 #include "core/io/metadata_keys.hpp"
 #include "core/io/time_units.hpp"
-#include "core/text.hpp"
 
 namespace gpuimg {
 namespace {

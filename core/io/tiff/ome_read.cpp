@@ -1,5 +1,4 @@
 #include "core/io/tiff/ome_read.hpp"
-#include "core/io/bit_depth.hpp"
 
 #include <fmt/core.h>
 
@@ -7,11 +6,12 @@
 #include <functional>
 #include <set>
 
+#include "core/base/text.hpp"
+#include "core/io/bit_depth.hpp"
 #include "core/io/header_text.hpp"
 #include "core/io/tiff/directory.hpp"
 #include "core/io/tiff/ome_xml.hpp"
 #include "core/io/tiff/tiff.hpp"
-#include "core/text.hpp"
 
 namespace gpuimg {
 namespace fs = std::filesystem;

@@ -1,9 +1,9 @@
 #include "core/io/tiff/ome_xml.hpp"
 
 #include <fmt/core.h>
+#include <pugixml.hpp>
 
 #include <map>
-#include <pugixml.hpp>
 #include <set>
 
 #include "core/io/header_text.hpp"

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 #include "core/io/limits.hpp"
 #include "core/io/tiff/stack.hpp"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 #include "core/io/bit_depth.hpp"
 #include "core/io/limits.hpp"
 #include "core/io/tiff/directory.hpp"

@@ -29,8 +29,6 @@ std::uint32_t sample_at(const std::byte* row, Index index, int bits) {
   return (window >> (round_up(end, 8) - end)) & ((std::uint64_t{1} << bits) - 1);
 }
 
-Range overlap(Range a, Range b) { return {std::max(a.begin, b.begin), std::min(a.end, b.end)}; }
-
 }  // namespace
 
 PageDecoder::PageDecoder(TiffHandle& tiff, bool apply_palette)
@@ -57,29 +55,26 @@ PageDecoder::PageDecoder(TiffHandle& tiff, bool apply_palette)
   }
 }
 
-void PageDecoder::read(Range rows, const Pixels& out, BandCache& cache, Index page) {
-  if (plain_) {
-    read_uncompressed(rows, out);
-    return;
-  }
+void PageDecoder::read(Range columns, Range rows, const Pixels& out, BandCache& cache, Index page) {
+  if (plain_) return read_uncompressed(columns, rows, out);
+  const Range decoded{columns.begin / block_width_ * block_width_,
+                      std::min(round_up(columns.end, block_width_), format_.width)};
   for (Index band = rows.begin / block_height_; band * block_height_ < rows.end; ++band) {
-    const Range all = rows_of_band(band), wanted = overlap(all, rows);
-    const Pixels part = out.crop({0, 1}, {wanted.begin - rows.begin, wanted.end - rows.begin});
-    if (wanted == all) {
-      decode_band(band, part);
+    const Range all = rows_of_band(band), wanted = all.shared_with(rows);
+    const Pixels part = out.crop({0, 1}, wanted.moved_by(-rows.begin));
+    if (wanted == all && columns == decoded) {
+      decode_band(band, decoded, part);
       continue;
     }
     Pixels kept =
-        Pixels::dense(nullptr, out.type, out.layout, {format_.width, block_height_}, out.channels);
-    const BandCache::Band values = cache.get({page, band}, kept.bytes(), [&](std::byte* data) {
-      kept.data = data;
-      decode_band(band, kept);
-    });
+        Pixels::dense(nullptr, out.type, out.layout, {decoded.size(), block_height_}, out.channels);
+    const BandCache::Band values =
+        cache.get({page, band, decoded.begin, decoded.end}, kept.bytes(), [&](std::byte* data) {
+          kept.data = data;
+          decode_band(band, decoded, kept);
+        });
     kept.data = values.get();
-    for (Index plane = 0; plane < format_.samples / format_.step(); ++plane) {
-      std::memcpy(part.row(plane, 0, 0), kept.row(plane, 0, wanted.begin - all.begin),
-                  part.plane_bytes());
-    }
+    copy_pixels(kept, {columns.begin - decoded.begin, wanted.begin - all.begin, 0}, part);
   }
 }
 
@@ -92,37 +87,33 @@ std::uint32_t PageDecoder::block_at(Index x, Index y, Index plane) const {
                 : TIFFComputeStrip(tiff_.get(), y, plane);
 }
 
-// Strips that follow each other in the file are read with one call.
-void PageDecoder::read_uncompressed(Range rows, const Pixels& out) {
-  const Index row_bytes = out.row_bytes();
+void PageDecoder::read_uncompressed(Range columns, Range rows, const Pixels& out) {
+  const Index stored_row = format_.stored_row_bytes(format_.width);
   for (Index plane = 0; plane < format_.samples / format_.step(); ++plane) {
-    std::byte* next = out.row(plane, 0, 0);
-    Range run;
-    const auto read_run = [&] {
-      tiff_.file().read(run.begin, next, run.size());
-      next += run.size();
-    };
+    std::vector<ByteRun> runs;
     for (Index band = rows.begin / block_height_; band * block_height_ < rows.end; ++band) {
-      const Range all = rows_of_band(band), wanted = overlap(all, rows);
+      const Range all = rows_of_band(band), wanted = all.shared_with(rows);
       const std::uint32_t strip = block_at(0, all.begin, plane);
-      if (static_cast<Index>(TIFFGetStrileByteCount(tiff_.get(), strip)) < all.size() * row_bytes) {
+      if (static_cast<Index>(TIFFGetStrileByteCount(tiff_.get(), strip)) <
+          all.size() * stored_row) {
         throw damaged_file("a strip of the TIFF is shorter than its rows");
       }
-      const Index offset = static_cast<Index>(TIFFGetStrileOffset(tiff_.get(), strip)) +
-                           (wanted.begin - all.begin) * row_bytes;
-      if (offset != run.end) {
-        read_run();
-        run = {offset, offset};
+      const Index first = static_cast<Index>(TIFFGetStrileOffset(tiff_.get(), strip)) +
+                          format_.stored_row_bytes(columns.begin);
+      for (Index y = wanted.begin; y < wanted.end; ++y) {
+        const Index offset = first + (y - all.begin) * stored_row;
+        if (runs.empty() || offset != runs.back().offset + runs.back().count)
+          runs.push_back({offset, out.row(plane, 0, y - rows.begin), 0});
+        runs.back().count += out.row_bytes();
       }
-      run.end += wanted.size() * row_bytes;
     }
-    read_run();
+    tiff_.file().read_runs(runs);
     convert_byte_order(out.row(plane, 0, 0), out.plane_bytes(), out.type,
                        TIFFIsBigEndian(tiff_.get()) != 0);
   }
 }
 
-void PageDecoder::decode_band(Index band, const Pixels& out) {
+void PageDecoder::decode_band(Index band, Range columns, const Pixels& out) {
   const Range rows = rows_of_band(band);
   const Index stored_row = format_.stored_row_bytes(block_width_);
   const Index stored = stored_row * (tiled_ ? block_height_ : rows.size());
@@ -135,11 +126,12 @@ void PageDecoder::decode_band(Index band, const Pixels& out) {
       continue;
     }
     if (!block_) block_ = allocate_host(stored_row * block_height_);
-    for (Index x = 0; x < format_.width; x += block_width_) {
+    for (Index x = columns.begin; x < columns.end; x += block_width_) {
       const Index width = std::min(block_width_, format_.width - x);
       tiff_.decode(block_at(x, rows.begin, plane), {width, rows.size()}, block_.get(), stored);
       for (Index y = 0; y < rows.size(); ++y) {
-        convert_row(block_.get() + y * stored_row, width, out.row(plane, 0, y) + x * pixel_bytes);
+        convert_row(block_.get() + y * stored_row, width,
+                    out.row(plane, 0, y) + (x - columns.begin) * pixel_bytes);
       }
     }
   }

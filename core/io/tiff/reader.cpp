@@ -2,6 +2,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "core/base/parallel.hpp"
 #include "core/io/metadata_keys.hpp"
 #include "core/io/tiff/imagej.hpp"
 #include "core/io/tiff/ome_read.hpp"
@@ -9,7 +10,6 @@
 #include "core/io/tiff/page_decoder.hpp"
 #include "core/io/tiff/shaped.hpp"
 #include "core/io/tiff/tiff.hpp"
-#include "core/parallel.hpp"
 
 namespace gpuimg {
 namespace {
@@ -29,9 +29,8 @@ class Cursor {
     const bool same_file = decoder_ && address.file == address_.file;
     decoder_.reset();
     if (!same_file) {
-      tiff_.emplace(address.file == 0
-                        ? file_
-                        : std::make_shared<InputFile>(stack_.other_files[address.file - 1]));
+      tiff_.emplace(address.file == 0 ? file_
+                                      : file_->open_partner(stack_.other_files[address.file - 1]));
     }
     address_ = address;
     tiff_->move_to(address.directory);
@@ -57,10 +56,11 @@ class TiffReader final : public Reader {
     Index stored = 0;
     while (stack_.pages.at(stored) == PageAddress{}) ++stored;
     const Index band_rows = cursors_[0]->decoder_for(stored).rows_together();
+    is_plain_ = cursors_[0]->decoder_for(stored).is_plain();
     const Index row_bytes = stack_.format.width * stack_.channels_in_page * size_of(info().type);
     piece_rows_ = round_up(ceil_div(piece_bytes, row_bytes), band_rows);
     // Each thread may hold a band, and some files have huge ones.
-    most_threads_ = std::max<Index>(BandCache::capacity / row_bytes / band_rows, 1);
+    most_threads_ = std::max<Index>(2 * BandCache::capacity / row_bytes / band_rows, 1);
   }
 
   const ImageInfo& info() const override { return stack_.info; }
@@ -70,11 +70,13 @@ class TiffReader final : public Reader {
                                                                 : ChannelLayout::interleaved;
   }
 
-  void read(const Slab& slab, const Pixels& out) override {
-    const Index first = slab.y.begin / piece_rows_,
-                per_page = ceil_div(slab.y.end, piece_rows_) - first;
+  bool is_random_access() const override { return is_plain_; }
+
+  void read(const Box& box, const Pixels& out) override {
+    const Index first = box.y.begin / piece_rows_,
+                per_page = ceil_div(box.y.end, piece_rows_) - first;
     const Index per_plane = per_page * (out.channels / stack_.channels_in_page);
-    const Index pieces = per_plane * slab.z.size();
+    const Index pieces = per_plane * box.z.size();
     const Index threads = std::min(
         {Index{thread_count()}, most_threads_, pieces, ceil_div(out.bytes(), piece_bytes / 8)});
     while (std::ssize(cursors_) < threads)
@@ -85,10 +87,10 @@ class TiffReader final : public Reader {
         for (Index i = next++; i < pieces; i = next++) {
           const Index z = i / per_plane, top = (first + i % per_page) * piece_rows_;
           const Index channel = i % per_plane / per_page * stack_.channels_in_page;
-          const Range rows{std::max(top, slab.y.begin), std::min(top + piece_rows_, slab.y.end)};
-          read_piece(*cursors_[range.begin], stack_.page_of(channel, slab.z.begin + z, slab.frame),
-                     channel, rows,
-                     out.crop({z, z + 1}, {rows.begin - slab.y.begin, rows.end - slab.y.begin}));
+          const Range rows{std::max(top, box.y.begin), std::min(top + piece_rows_, box.y.end)};
+          read_piece(*cursors_[range.begin], stack_.page_of(channel, box.z.begin + z, box.frame),
+                     channel, box.x, rows,
+                     out.crop({z, z + 1}, {rows.begin - box.y.begin, rows.end - box.y.begin}));
         }
       } catch (...) {
         next = pieces;  // Stops the other threads.
@@ -99,10 +101,11 @@ class TiffReader final : public Reader {
 
  private:
   // Fills the channels of `out` that the page has, from `channel` on.
-  void read_piece(Cursor& cursor, Index page, Index channel, Range rows, Pixels out) {
+  void read_piece(Cursor& cursor, Index page, Index channel, Range columns, Range rows,
+                  Pixels out) {
     const auto fill = [&](const Pixels& to) {
       if (stack_.pages[page] != PageAddress{})
-        return cursor.decoder_for(page).read(rows, to, cache_, page);
+        return cursor.decoder_for(page).read(columns, rows, to, cache_, page);
       for (Index plane = 0; plane < to.channels / to.step(); ++plane)
         std::memset(to.row(plane, 0, 0), 0, to.plane_bytes());
     };
@@ -127,6 +130,7 @@ class TiffReader final : public Reader {
   TiffStack stack_;
   std::vector<std::unique_ptr<Cursor>> cursors_;
   BandCache cache_;
+  bool is_plain_ = false;
   Index piece_rows_ = 1, most_threads_ = 1;
 };
 

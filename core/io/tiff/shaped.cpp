@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "core/base/text.hpp"
 #include "core/io/header_text.hpp"
 #include "core/io/limits.hpp"
-#include "core/text.hpp"
 
 namespace gpuimg {
 namespace {

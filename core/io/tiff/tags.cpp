@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/text.hpp"
 #include "core/io/metadata_keys.hpp"
-#include "core/text.hpp"
 
 namespace gpuimg {
 

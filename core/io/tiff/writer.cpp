@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/io/deflate.hpp"
+#include "core/base/parallel.hpp"
+#include "core/io/files/deflate.hpp"
 #include "core/io/raw_array.hpp"
 #include "core/io/tiff/tiff.hpp"
 #include "core/io/tiff/write_plan.hpp"
-#include "core/parallel.hpp"
 
 // A file is laid out as ImageJ's own are: the first directory, all values, the other directories.
 namespace gpuimg {
@@ -71,7 +71,7 @@ std::unique_ptr<Writer> make_uncompressed_writer(std::unique_ptr<ByteSink> file,
   return make_raw_writer(std::move(file), info, layout);
 }
 
-// Strips go by plane, then rows, then channel: the one order that any cut into slabs can give.
+// Strips go by plane, then rows, then channel: the one order that any cut into blocks can give.
 class DeflatingWriter final : public Writer {
  public:
   DeflatingWriter(std::unique_ptr<ByteSink> file, WritePlan plan)
@@ -84,14 +84,14 @@ class DeflatingWriter final : public Writer {
     return plan_.grid.samples > 1 ? ChannelLayout::interleaved : ChannelLayout::planar;
   }
 
-  void write(const Slab& slab, const Pixels& pixels) override {
+  void write(const Box& box, const Pixels& pixels) override {
     const PageGrid& grid = plan_.grid;
-    for (Index z = 0; z < slab.z.size(); ++z) {
-      for (Index y = slab.y.begin; y < slab.y.end;) {
+    for (Index z = 0; z < box.z.size(); ++z) {
+      for (Index y = box.y.begin; y < box.y.end;) {
         const Range strip = grid.rows_of(y / grid.strip_rows);
-        const Range rows{y, std::min(strip.end, slab.y.end)};
+        const Range rows{y, std::min(strip.end, box.y.end)};
         for (Index channel = 0; channel < grid.channel_pages; ++channel) {
-          const std::span<const std::byte> bytes(pixels.row(channel, z, y - slab.y.begin),
+          const std::span<const std::byte> bytes(pixels.row(channel, z, y - box.y.begin),
                                                  rows.size() * grid.row_bytes);
           if (rows == strip) {
             enqueue(bytes);
@@ -142,7 +142,7 @@ class DeflatingWriter final : public Writer {
   std::unique_ptr<ByteSink> file_;
   WritePlan plan_;
   std::vector<Index> bounds_;  // Between the strips in the file.
-  // Strips that span slabs: those of each channel still in the making, and those in the queue.
+  // Strips that span blocks: those of each channel still in the making, and those in the queue.
   std::vector<std::vector<std::byte>> unfinished_, finished_;
   std::vector<std::span<const std::byte>> queue_;
   Index queued_bytes_ = 0;

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "core/io/file.hpp"
+#include "core/base/text.hpp"
+#include "core/io/files/file.hpp"
 #include "core/io/header_text.hpp"
-#include "core/plain_text.hpp"
 
 namespace gpuimg {
 

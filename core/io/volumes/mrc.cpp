@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/image/visit_type.hpp"
-#include "core/io/deflate.hpp"
+#include "core/io/files/deflate.hpp"
 #include "core/io/raw_array.hpp"
 #include "core/io/volumes/mrc_header.hpp"
 
@@ -73,14 +73,14 @@ class MrcWriter final : public Writer {
 
   ChannelLayout layout() const override { return values_->layout(); }
 
-  void write(const Slab& slab, const Pixels& pixels) override {
+  void write(const Box& box, const Pixels& pixels) override {
     visit_type(pixels.type, [&](auto zero) {
       for (Index z = 0; z < pixels.extent.z; ++z) {
         statistics_.add(reinterpret_cast<const decltype(zero)*>(pixels.row(0, z, 0)),
                         pixels.extent.x * pixels.extent.y);
       }
     });
-    values_->write(slab, pixels);
+    values_->write(box, pixels);
   }
 
   void finish() override {
@@ -120,7 +120,8 @@ std::unique_ptr<Writer> create_mrc(const WriteRequest& request) {
     return std::make_unique<MrcWriter>(std::move(file), request.info, layout, header);
   }
   // A stream starts with its header, before there are any statistics.
-  auto sink = make_deflating_sink(std::move(file), 0, Wrapping::gzip, request.path.parent_path());
+  auto sink = make_deflating_sink(std::move(file), 0, Wrapping::gzip,
+                                  request.options.scratch_for(request.path));
   write_mrc_header(*sink, header);
   return make_raw_writer(std::move(sink), request.info, layout);
 }

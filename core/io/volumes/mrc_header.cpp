@@ -8,7 +8,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "core/io/file.hpp"
+#include "core/io/files/file.hpp"
 #include "core/io/limits.hpp"
 #include "core/io/metadata_keys.hpp"
 #include "core/io/raw_array.hpp"

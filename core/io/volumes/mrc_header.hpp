@@ -3,9 +3,9 @@
 #include <array>
 #include <cstdint>
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 #include "core/image/image_info.hpp"
-#include "core/io/bytes.hpp"
+#include "core/io/files/bytes.hpp"
 
 namespace gpuimg {
 

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "core/io/memory_source.hpp"
+#include "core/io/files/bytes.hpp"
 
 namespace gpuimg {
 namespace fs = std::filesystem;
@@ -153,10 +153,11 @@ Part open_part(const std::shared_ptr<InputFile>& file, const StoredArray& array,
   return {file, offset};
 }
 
-Part open_data_file(const fs::path& path, const StoredArray& array, Index bytes, const Warn& warn) {
+Part open_data_file(const InputFile& header, const fs::path& path, const StoredArray& array,
+                    Index bytes, const Warn& warn) {
   const std::string prefix = fmt::format("its data file {}: ", path.filename().string());
   try {
-    return open_part(std::make_shared<InputFile>(path), array, bytes,
+    return open_part(header.open_partner(path), array, bytes,
                      [prefix, warn](const std::string& text) { warn(prefix + text); });
   } catch (const OutOfMemory&) {
     throw;  // The job may yet succeed alone.
@@ -168,8 +169,10 @@ Part open_data_file(const fs::path& path, const StoredArray& array, Index bytes,
 // Files of equal content size as one array. Only one is open at a time: there may be thousands.
 class JoinedFiles final : public ByteSource {
  public:
-  JoinedFiles(std::vector<fs::path> paths, StoredArray array, Index bytes, Warn warn)
-      : paths_(std::move(paths)),
+  JoinedFiles(std::shared_ptr<InputFile> header, std::vector<fs::path> paths, StoredArray array,
+              Index bytes, Warn warn)
+      : header_(std::move(header)),
+        paths_(std::move(paths)),
         array_(std::move(array)),
         part_bytes_(bytes / std::ssize(paths_)),
         warn_(std::move(warn)) {
@@ -186,16 +189,20 @@ class JoinedFiles final : public ByteSource {
     }
   }
 
+  bool is_random_access() const override { return array_.encoding == Encoding::raw; }
+
  private:
   void select(Index index) {
     if (index == selected_) return;
     // Files that are too long are mostly all so, and one warning speaks for them.
-    part_ = open_data_file(paths_.at(index), array_, part_bytes_, [this](const std::string& text) {
-      if (!std::exchange(has_warned_, true)) warn_(text);
-    });
+    part_ = open_data_file(*header_, paths_.at(index), array_, part_bytes_,
+                           [this](const std::string& text) {
+                             if (!std::exchange(has_warned_, true)) warn_(text);
+                           });
     selected_ = index;
   }
 
+  std::shared_ptr<InputFile> header_;
   std::vector<fs::path> paths_;
   StoredArray array_;
   Index part_bytes_;
@@ -258,10 +265,11 @@ std::unique_ptr<Reader> open_stored_array(const ReadRequest& request, const Stor
         fmt::format("the header names {} data files, but its sizes take {}; mend the header",
                     paths.size(), array.most_data_files));
   }
-  const Part part = paths.empty() ? open_part(request.file, array, bytes, request.warn)
-                    : paths.size() == 1
-                        ? open_data_file(paths[0], array, bytes, request.warn)
-                        : Part{std::make_shared<JoinedFiles>(paths, array, bytes, request.warn)};
+  const Part part =
+      paths.empty() ? open_part(request.file, array, bytes, request.warn)
+      : paths.size() == 1
+          ? open_data_file(*request.file, paths[0], array, bytes, request.warn)
+          : Part{std::make_shared<JoinedFiles>(request.file, paths, array, bytes, request.warn)};
   RawLayout layout = RawLayout::dense(array.info, array.axes);
   layout.offset = part.offset;
   layout.big_endian = array.big_endian && array.encoding != Encoding::text;

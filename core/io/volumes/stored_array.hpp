@@ -3,7 +3,7 @@
 #include <functional>
 #include <span>
 
-#include "core/io/deflate.hpp"
+#include "core/io/files/deflate.hpp"
 #include "core/io/format.hpp"
 #include "core/io/raw_array.hpp"
 #include "core/io/volumes/header_fields.hpp"

@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "core/base/text.hpp"
 #include "core/io/volumes/stored_array.hpp"
-#include "core/text.hpp"
 
 namespace gpuimg {
 namespace fs = std::filesystem;
@@ -21,8 +21,16 @@ class SinkWithHeader final : public ByteSink {
   }
 
   void write(Index offset, const std::byte* data, Index count) override {
-    data_.write(data_offset_ + offset, data, count);
-    data_bytes_ = std::max(data_bytes_, offset + count);
+    write_runs({{{offset, const_cast<std::byte*>(data), count}}});
+  }
+
+  void write_runs(std::span<const ByteRun> runs) override {
+    std::vector<ByteRun> moved;
+    for (const auto& [offset, data, count] : runs) {
+      moved.push_back({data_offset_ + offset, data, count});
+      data_bytes_ = std::max(data_bytes_, offset + count);
+    }
+    data_.write_runs(moved);
   }
 
   void close() override {
@@ -61,7 +69,8 @@ std::unique_ptr<Writer> create_stored_array(const WriteRequest& request, const f
   std::unique_ptr<ByteSink> sink =
       std::make_unique<SinkWithHeader>(request, data_file, std::move(make_header));
   if (request.options.compress) {
-    sink = make_deflating_sink(std::move(sink), 0, wrapping, request.path.parent_path());
+    sink = make_deflating_sink(std::move(sink), 0, wrapping,
+                               request.options.scratch_for(request.path));
   }
   return make_raw_writer(std::move(sink), request.info,
                          RawLayout::dense(request.info, {Axis::channel}));

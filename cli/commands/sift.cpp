@@ -1,0 +1,42 @@
+#include <limits>
+#include <memory>
+#include <string>
+
+#include "cli/command.hpp"
+#include "core/ops/sift/sift.hpp"
+
+namespace gpuimg {
+
+OperationFactory define_sift(Options& options) {
+  auto sift = std::make_shared<SiftOptions>();
+  auto mask = std::make_shared<std::string>();
+  options.integer("--max-features", sift->max_features, 1, std::numeric_limits<int>::max(),
+                  "Keep exactly the N strongest, where there are more (default: all)");
+  options.text("--mask", "PATH", *mask,
+               "No features where this picture is 0; a file, a folder, or a pattern such as "
+               "masks/{stem}.png");
+  options.choice("--descriptor", sift->descriptor, descriptor_names,
+                 "RootSIFT, or Lowe's plain form");
+  options.flag("--upright", sift->upright, "One feature for each point, at angle 0");
+  options.flag("--dsp", sift->dsp,
+               "Pool descriptors over several sizes: slower, and matches better");
+  options.group("Detector");
+  options.integer("--layers", sift->layers, 1, 16, "Scales searched in each octave");
+  options.number("--contrast", sift->contrast,
+                 "Keep scores of at least this / layers, where white is 1; lower finds more");
+  options.number("--edge", sift->edge,
+                 "The largest ratio of a point's two curvatures; lower drops more points on edges");
+  options.number("--sigma", sift->sigma, "The blur of each octave's first level, in its pixels");
+  options.flag("--no-upscale", sift->no_upscale,
+               "Do not start from twice the size: less memory, and fewer features");
+  options.number("--intensity-scale", sift->intensity_scale,
+                 "The factor that makes white 1 (default: 1 / the type's maximum; 1 for floats)");
+  options.number("--feature-ratio", sift->feature_ratio,
+                 "At most this many features for each pixel");
+  return [sift, mask](const StepRequest& step) {
+    step.reads(Side::mask, {*mask});
+    return make_sift(*sift);
+  };
+}
+
+}  // namespace gpuimg

@@ -1,0 +1,107 @@
+#include "core/job/input.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "core/io/box_io.hpp"
+#include "core/io/slices.hpp"
+#include "core/job/channels.hpp"
+#include "core/ops/lengths.hpp"
+
+namespace gpuimg {
+namespace {
+
+Box box_in(const ImageInfo& image, const JobOptions& options) {
+  const Crop& crop = options.crop;
+  Box box = Box::whole(image.extent);
+  for (int axis = 0; axis < 3; ++axis) {
+    box[axis] = box[axis].shared_with(crop.voxels[axis]);
+    if (box[axis].size() > 0) continue;
+    throw Error(fmt::format("{}--crop {} lies outside its {} voxels; give {} a start below {}",
+                            options.label(0), crop.text(), to_string(image.extent), "xyz"[axis],
+                            image.extent[axis]));
+  }
+  const Range frames = crop.frames.shared_with({0, image.frames});
+  if (frames.size() <= 0) {
+    throw Error(fmt::format("{}--frames {} lies beyond its last frame, which is {}; count from 0",
+                            options.label(0), Crop::text_of(crop.frames), image.frames - 1));
+  }
+  box.frame = frames.begin;
+  box.frames = frames.size();
+  return box;
+}
+
+void require_same_grid(const ImageInfo& mask, const ImageInfo& scan, const std::string& input) {
+  const auto map = map_between(mask.geometry, scan.geometry);
+  double furthest = 0;
+  for (int corner = 0; map && corner < 8; ++corner) {
+    Vector3 voxel{};
+    for (int axis = 0; axis < 3; ++axis)
+      voxel[axis] = real((corner >> axis & 1) * (mask.extent[axis] - 1));
+    for (int axis = 0; axis < 3; ++axis)
+      furthest = std::max(furthest, std::abs((*map)(voxel)[axis] - voxel[axis]));
+  }
+  if (furthest <= 0.1) return;
+  throw Error(
+      fmt::format("the mask is on another grid than {}, up to {:.3g} voxels off; resample it to "
+                  "that scan's grid",
+                  input, furthest));
+}
+
+// A plain crop where the step's voxels are some of the file's.
+std::unique_ptr<Reader> onto_grid(std::unique_ptr<Reader> mask, const StepGrid& grid) {
+  const Extent whole = mask->info().extent;
+  Extent extent = grid.step.image.extent;
+  VoxelMap map = grid.to_file;
+  if (whole.z < grid.file.extent.z)
+    std::tie(extent.z, map.origin[2], map.steps[2][2]) = std::tuple(1, 0, 1);
+  const Offset corner = rounded(map.origin);
+  const Box box = Box::whole(extent).moved_by(corner);
+  if (map == VoxelMap::shift(corner) && box == with_halo(box, {}, whole))
+    return crop(std::move(mask), box);
+  return sample_nearest(std::move(mask), extent, map);
+}
+
+}  // namespace
+
+Input::Input(const Job& job, const JobOptions& options, const Warn& warn) {
+  ReadOptions reading = options.read;
+  reading.wanted_channels = [&options](const ImageInfo& image) {
+    return pick_channels(image, options.channel);
+  };
+  reading.bytes_read = bytes_read;
+  reader = open_input(job.input, job.slices, reading, warn);
+  file = reader->info();
+  box = box_in(file, options);
+  reader = crop(std::move(reader), box);
+  channels = pick_channels(file, options.channel);
+}
+
+std::unique_ptr<Reader> open_mask(const std::string& path, const std::string& input,
+                                  const StepGrid& grid, bool is_stack, bool is_placed,
+                                  const Warn& warn) {
+  return blaming(path, [&] {
+    auto reader = open_reader(path, {.stack = is_stack},
+                              [path, warn](const std::string& text) { warn(path + ": " + text); });
+    const ImageInfo& mask = reader->info();
+    const auto suits = [&](Extent image) {
+      return mask.extent == image ||
+             (grid.step.per_plane && mask.extent == Extent{image.x, image.y, 1});
+    };
+    const bool is_on_file = suits(grid.file.extent);
+    if (!is_on_file && !suits(grid.step.image.extent)) {
+      throw Error(fmt::format("the mask is {}, but {} is {}; give a mask of the same size",
+                              to_string(mask.extent), input, to_string(grid.file.extent)));
+    }
+    if (mask.frames > 1 || (mask.channels > 1 && mask.colour == ColourModel::none)) {
+      throw Error("the mask has several frames or channels; give one with a single image");
+    }
+    if (is_placed) require_same_grid(mask, is_on_file ? grid.file : grid.step.image, input);
+    return is_on_file ? onto_grid(std::move(reader), grid) : std::move(reader);
+  });
+}
+
+}  // namespace gpuimg

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "core/job/job.hpp"
+
+namespace gpuimg {
+
+// A job's open input.
+struct Input {
+  // Throws Error.
+  Input(const Job& job, const JobOptions& options, const Warn& warn);
+
+  ImageInfo file;                  // All of it.
+  Box box;                         // What --crop and --frames leave.
+  std::unique_ptr<Reader> reader;  // Of that box.
+  Range channels;                  // Those that --channel picks.
+  ByteCounter bytes_read = std::make_shared<std::atomic<Index>>(0);
+};
+
+// Where a step's voxels lie in the input file.
+struct StepGrid {
+  const ImageInfo& file;
+  VoxelMap to_file;
+  const Subject& step;
+};
+
+// The mask at `path` on the step's grid: as large as its image, or with --per-plane perhaps as one
+// plane. The file may have that size, or the input file's. With `is_placed`, the two files' headers
+// must put their voxels in the same places. Throws FileError.
+std::unique_ptr<Reader> open_mask(const std::string& path, const std::string& input,
+                                  const StepGrid& grid, bool is_stack, bool is_placed,
+                                  const Warn& warn);
+
+}  // namespace gpuimg

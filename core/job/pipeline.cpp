@@ -1,0 +1,121 @@
+#include "core/job/pipeline.hpp"
+
+#include <algorithm>
+#include <string>
+
+#include "core/io/bias_model_file.hpp"
+#include "core/job/channels.hpp"
+
+namespace gpuimg {
+
+Pipeline::Pipeline(const Job& job, const JobOptions& options, Input& input, Backend& backend,
+                   int repeat, const Warn& warn, Index steps)
+    : work(backend, repeat, options.write.scratch_for(job.output), warn),
+      file(work, job.input, *input.reader, with_channels(input.reader->info(), input.channels),
+           input.channels.begin),
+      job_(job),
+      options_(options),
+      input_(input) {
+  for (Index step = 0; step < steps; ++step) {
+    if (options.chain[step].operation) as_step(step, [&] { attach(step); });
+  }
+}
+
+void Pipeline::as_step(Index step, const std::function<void()>& work) const {
+  const std::string label = options_.label(step);
+  try {
+    work();
+  } catch (const FileError& error) {
+    throw label.empty() || error.path == job_.input
+        ? error
+        : FileError(job_.input, label + error.what(), error.kind);
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const NonFiniteInput&) {
+    throw;
+  } catch (const OverMemoryLimit& error) {
+    throw OverMemoryLimit(label + error.what());
+  } catch (const Error& error) {
+    throw Error(label + error.what());
+  }
+}
+
+template <class Kind, class... Arguments>
+Kind& Pipeline::add(Arguments&&... arguments) {
+  return static_cast<Kind&>(
+      *adaptors_.emplace_back(std::make_unique<Kind>(work, std::forward<Arguments>(arguments)...)));
+}
+
+Source& Pipeline::grey_of(Source& source, const Warn& warn) {
+  const ImageInfo& image = source.info();
+  const Range all{0, image.channels};
+  if (image.channels == 1) return source;
+  warn_of_mixed_channels(image, all, warn);
+  return add<Grey>(source, grey_image(image, all), grey_channel(image, all));
+}
+
+void Pipeline::attach(Index number) {
+  const ChainStep& wanted = options_.chain[number];
+  const Operation::Traits traits = wanted.traits();
+  const Warn warn = [this, label = options_.label(number)](const std::string& text) {
+    work.warn(label + text);
+  };
+  if (traits.takes_grey) image_ = &grey_of(*image_, warn);
+  const Subject subject{image_->info(), wanted.per_plane, warn};
+  if (traits.product != Product::image)
+    images_ = &add<Images>(*image_, wanted.per_plane, subject.image.frames);
+  auto step = std::make_unique<Step>(
+      Step{subject, work, images_ != nullptr ? *images_ : *image_, input_.file, number});
+
+  const auto& sides = job_.side_inputs;
+  if (const auto path = sides.find({number, Side::given_model}); path != sides.end()) {
+    step->model = blaming(path->second, [&] { return read_bias_model(path->second); });
+  }
+  if (const auto path = sides.find({number, Side::mask}); path != sides.end()) {
+    const StepGrid grid{input_.file, VoxelMap::shift(input_.box.corner()).after(to_input_),
+                        subject};
+    Reader& mask =
+        *masks_.emplace_back(open_mask(path->second, job_.input, grid, options_.read.stack,
+                                       traits.product == Product::image, warn));
+    step->mask =
+        &grey_of(add<FileSource>(path->second, mask, mask.info()), [](const std::string&) {});
+  }
+
+  auto stage = wanted.operation->attach(*step);
+  if (auto* filter = dynamic_cast<Filter*>(stage.get())) {
+    filters_.push_back(filter);
+    image_ = filter;
+    to_input_ = to_input_.after(filter->to_input());
+  }
+  stages_[number] = {std::move(step), std::move(stage)};
+}
+
+void Pipeline::prepare() {
+  for (const auto& entry : stages_) as_step(entry.first, [&] { entry.second.stage->prepare(); });
+}
+
+Cost Pipeline::cost(const Demand& demand) {
+  if (auto* points = last_stage<PointSearch>()) return points->cost(demand);
+  if (auto* features = last_stage<FeatureSearch>()) return features->cost(demand);
+  return stages_.empty() ? file.cost_of_taking(demand) : image_->cost(demand);
+}
+
+ResultKind Pipeline::kind() const {
+  ResultKind kind = ResultKind::unchanged;
+  for (const Filter* filter : filters_) kind = std::max(kind, filter->kind());
+  return kind;
+}
+
+bool Pipeline::keeps_scale() const {
+  return std::ranges::none_of(filters_, [](const Filter* filter) {
+    return filter->kind() == ResultKind::rescaled || filter->kind() == ResultKind::zero_mean;
+  });
+}
+
+ErrorBound Pipeline::bound(double peak) const {
+  ErrorBound bound{peak};
+  for (const Filter* filter : filters_) bound = filter->bound(bound);
+  return bound;
+}
+
+}  // namespace gpuimg

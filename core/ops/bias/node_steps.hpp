@@ -1,0 +1,112 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/backend/convert_value.hpp"
+#include "core/image/view.hpp"
+
+// From a scan to the coarse grid of nodes that a field is fitted on.
+namespace gpuimg {
+
+// The voxels that count.
+struct Selection {
+  View<const float> in, mask;  // With no mask, all do.
+  float least = 0;
+
+  // The value, or else 0.
+  constexpr float at(Index x, Index y, Index z) const {
+    const float value = in.row(y, z)[x];
+    const bool is_inside = mask.data == nullptr || mask.row(y, z)[x] > 0;
+    return is_inside && value > least && is_finite(value) ? value : 0;
+  }
+};
+
+// Every `stride`-th voxel in file order, from `first` on.
+struct TakeSparseSample {
+  View<const float> in;
+  Index first = 0, stride = 1, count = 0;
+  float* out = nullptr;
+
+  constexpr Extent extent() const { return {count}; }
+  GPUIMG_HOST_DEVICE void operator()(Index i, Index /*y*/, Index /*z*/) const {
+    const Offset p = voxel_at(first + i * stride, in.extent);
+    out[i] = in.row(p.y, p.z)[p.x];
+  }
+};
+
+struct RowSpan {
+  std::int32_t count = 0, first = 0, last = 0;
+  float lowest = std::numeric_limits<float>::max(), highest = 0;
+};
+
+struct SpanRows {
+  Selection selection;
+  RowSpan* out = nullptr;
+
+  constexpr Extent extent() const { return {selection.in.extent.y, 1, selection.in.extent.z}; }
+  GPUIMG_HOST_DEVICE void operator()(Index y, Index /*unused*/, Index z) const {
+    RowSpan span;
+    for (std::int32_t x = 0; x < selection.in.extent.x; ++x) {
+      const float value = selection.at(x, y, z);
+      if (value == 0) continue;
+      span = {span.count + 1, span.count == 0 ? x : span.first, x, std::min(span.lowest, value),
+              std::max(span.highest, value)};
+    }
+    out[z * selection.in.extent.y + y] = span;
+  }
+};
+
+// A node is a box of voxels. Its mass is the sum of those that count, for each of the box's. Where
+// most of them count, its level is the logarithm of their mean, and elsewhere NaN.
+struct AverageBoxes {
+  Selection selection;
+  Offset corner;  // Of the first box.
+  Extent box;
+  float unit = 1;  // Keeps sums in range.
+  View<float> masses, levels;
+
+  constexpr Extent extent() const { return levels.extent; }
+  GPUIMG_HOST_DEVICE void operator()(Index i, Index j, Index k) const {
+    const Offset first{corner.x + i * box.x, corner.y + j * box.y, corner.z + k * box.z};
+    const Extent extent = selection.in.extent;
+    float sum = 0, count = 0, all = 0;
+    for (Index z = first.z; z < std::min(first.z + box.z, extent.z); ++z) {
+      for (Index y = first.y; y < std::min(first.y + box.y, extent.y); ++y) {
+        for (Index x = first.x; x < std::min(first.x + box.x, extent.x); ++x) {
+          const float value = selection.at(x, y, z);
+          sum += value * unit;
+          count += value > 0 ? 1 : 0;
+          ++all;
+        }
+      }
+    }
+    masses.row(j, k)[i] = sum / static_cast<float>(box.voxels());
+    levels.row(j, k)[i] = count > 0.6F * all && sum > 0 ? logf(sum / count) : NAN;
+  }
+};
+
+// How likely a node lies within one tissue: near 1 where its neighbours have its level.
+struct WeighFlatness {
+  View<const float> levels;
+  std::array<float, 3> scales{};  // Of squared differences; 0 along an axis of one node.
+  View<float> out;
+
+  constexpr Extent extent() const { return out.extent; }
+  GPUIMG_HOST_DEVICE void operator()(Index x, Index y, Index z) const {
+    constexpr float at_the_rim = 0.01F;
+    const float* own = levels.row(y, z) + x;
+    const auto along = [&](Index at, Index length, Index step) {
+      if (at == 0 || at + 1 == length) return at_the_rim;
+      const float squares =
+          (own[-step] - *own) * (own[-step] - *own) + (own[step] - *own) * (own[step] - *own);
+      return is_finite(squares) ? squares : at_the_rim;
+    };
+    const float roughness = 1 + scales[0] * along(x, levels.extent.x, 1) +
+                            scales[1] * along(y, levels.extent.y, levels.pitch) +
+                            scales[2] * along(z, levels.extent.z, levels.plane);
+    out.row(y, z)[x] = is_finite(*own) ? 1 / (roughness * roughness * roughness) : 0;
+  }
+};
+
+}  // namespace gpuimg

@@ -1,0 +1,231 @@
+#include "core/ops/bias/nodes.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <iterator>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "core/base/statistics.hpp"
+#include "core/ops/bias/node_steps.hpp"
+
+namespace gpuimg {
+namespace {
+
+constexpr double grains_in_spread = 18;
+constexpr Index most_nodes_along = 160;
+// The difference in level across one grain at which a node's weight has fallen to an eighth.
+constexpr double flat_within = 0.078;
+
+// Where the voxels that count lie.
+struct Spread {
+  double count = 0;
+  Vector3 sum{}, squares{};
+  Offset first{std::numeric_limits<Index>::max(), std::numeric_limits<Index>::max(),
+               std::numeric_limits<Index>::max()},
+      last;
+  float lowest = std::numeric_limits<float>::max(), highest = 0;
+
+  void add(const RowSpan& span, Index y, Index z) {
+    if (span.count == 0) return;
+    const Offset from{span.first, y, z}, to{span.last, y, z};
+    count += span.count;
+    for (int axis = 0; axis < 3; ++axis) {
+      const double middle = static_cast<double>(from[axis] + to[axis]) / 2,
+                   length = static_cast<double>(to[axis] - from[axis]);
+      sum[axis] += span.count * middle;
+      squares[axis] += span.count * (middle * middle + length * length / 12);
+      first[axis] = std::min(first[axis], from[axis]);
+      last[axis] = std::max(last[axis], to[axis]);
+    }
+    lowest = std::min(lowest, span.lowest);
+    highest = std::max(highest, span.highest);
+  }
+
+  // Over the two longest axes, so that a thin slab counts like the volume that it was cut from.
+  double size(Vector3 spacing) const {
+    Vector3 variances{};
+    for (int axis = 0; axis < 3; ++axis) {
+      variances[axis] =
+          (squares[axis] / count - std::pow(sum[axis] / count, 2)) * spacing[axis] * spacing[axis];
+    }
+    std::ranges::sort(variances);
+    return std::sqrt((variances[1] + variances[2]) / 2);
+  }
+};
+
+Vector3 spacing_of(const Geometry& geometry) {
+  const double usual = geometry.spacing[0].value_or(1);
+  return {usual, geometry.spacing[1].value_or(usual), geometry.spacing[2].value_or(usual)};
+}
+
+class Gatherer {
+ public:
+  Gatherer(Workspace& work, Source& scan, Source* mask, Index frame)
+      : work_(work),
+        backend_(work.backend),
+        whole_(scan.info().extent),
+        scan_(scan),
+        mask_(mask),
+        frame_(frame) {
+    if (mask == nullptr) least_ = foreground_threshold();
+  }
+
+  Spread survey() {
+    Spread spread;
+    for_each_slab([&](const Box& slab, const Selection& selection) {
+      const Grid<RowSpan> spans(backend_.memory(), {1, slab.y.size(), slab.z.size()});
+      backend_.bias().apply(SpanRows{selection, spans.view.data});
+      const std::vector<RowSpan> rows = backend_.to_host(spans.view.data, spans.view.extent.rows());
+      auto span = rows.begin();
+      for (Index z = slab.z.begin; z < slab.z.end; ++z) {
+        for (Index y = slab.y.begin; y < slab.y.end; ++y) spread.add(*span++, y, z);
+      }
+    });
+    return spread;
+  }
+
+  void average(Offset corner, Extent box, BiasNodes& nodes) {
+    const auto voxels_of = [&](const Box& part) {
+      Box voxels = Box::whole(whole_, frame_);
+      if (part.extent() == nodes.extent() && slabs_.block == whole_) return voxels;
+      for (const int axis : {1, 2})
+        voxels[axis] = Range{part[axis].begin * box[axis], part[axis].end * box[axis]}
+                           .moved_by(corner[axis])
+                           .shared_with(voxels[axis]);
+      return voxels;
+    };
+    const auto demand_for = [&](Extent part) {
+      return Demand{voxels_of(Box::whole(part)).extent()};
+    };
+    const Plan plan = work_.plan(
+        nodes.extent(), 1, [&](const Demand& demand) { return cost(demand_for(demand.block)); },
+        Cuts::slabs);
+    const std::vector<Box> parts = plan.boxes(1);
+    std::vector<Box> boxes(parts.size());
+    std::ranges::transform(parts, boxes.begin(), voxels_of);
+    auto part = parts.begin();
+    pull(demand_for(plan.demand.block), boxes, [&](const Box& held, const Selection& selection) {
+      const Offset first{corner.x, corner.y + part->y.begin * box.y - held.y.begin,
+                         corner.z + part->z.begin * box.z - held.z.begin};
+      backend_.bias().apply(AverageBoxes{selection, first, box, static_cast<float>(1 / nodes.unit),
+                                         nodes.masses.view.crop(*part),
+                                         nodes.levels.view.crop(*part)});
+      ++part;
+    });
+  }
+
+ private:
+  using Visit = std::function<void(const Box&, const Selection&)>;
+
+  Cost cost(const Demand& demand) const {
+    const Cost mask = mask_ != nullptr ? mask_->cost(demand) : Cost{};
+    return (scan_.cost(demand) + mask)
+        .then(0, Grid<RowSpan>::bytes({1, demand.block.y, demand.block.z}),
+              work_.compute_ms(1e-6 * real(demand.block.voxels())));
+  }
+
+  void pull(const Demand& demand, const std::vector<Box>& boxes, const Visit& visit) {
+    std::vector<Box> in_mask = boxes;
+    scan_.expect(demand, boxes);
+    if (mask_ != nullptr) {
+      for (Box& box : in_mask) box.frame %= mask_->info().frames;
+      mask_->expect(demand, in_mask);
+    }
+    for (std::size_t i = 0; i < boxes.size(); ++i) {
+      const Volume scan = scan_.read(boxes[i], 0),
+                   mask = mask_ != nullptr ? mask_->read(in_mask[i], 0) : Volume{};
+      visit(boxes[i], {scan.view, mask.view, least_});
+    }
+  }
+
+  void for_each_slab(const Visit& visit) { pull(slabs_, cut(whole_, slabs_.block, frame_), visit); }
+
+  std::vector<float> sparse_sample() {
+    const Index stride = sample_stride(whole_, 1 << 13);
+    std::vector<float> sample;
+    for_each_slab([&](const Box& slab, const Selection& selection) {
+      const Index start = (slab.z.begin * whole_.y + slab.y.begin) * whole_.x,
+                  first = modulo(-start, stride);
+      const Index count = ceil_div(slab.extent().voxels() - first, stride);
+      if (count == 0) return;
+      const Grid<float> out(backend_.memory(), {count});
+      backend_.bias().apply(TakeSparseSample{selection.in, first, stride, count, out.view.data});
+      std::ranges::copy_if(backend_.to_host(out.view.data, count), std::back_inserter(sample),
+                           is_finite<float>);
+    });
+    return sample;
+  }
+
+  // Half of Otsu's threshold, which would cut into dark tissue and shaded parts.
+  float foreground_threshold() {
+    std::vector<float> sample = sparse_sample();
+    std::ranges::sort(sample, std::greater{});
+    const auto positive = std::ranges::count_if(sample, [](float value) { return value > 0; });
+    if (positive == 0) return 0;
+    const float bright = sample[positive / 100];
+    for (float& value : sample) value = std::clamp(value, 0.0F, bright);
+    return static_cast<float>(otsu_split(sample).threshold() / 2);
+  }
+
+  Workspace& work_;
+  Backend& backend_;
+  Extent whole_;
+  Source& scan_;
+  Source* mask_;
+  Index frame_;
+  Demand slabs_ = work_.plan(whole_, 1, std::bind_front(&Gatherer::cost, this), Cuts::slabs).demand;
+  float least_ = 0;
+};
+
+}  // namespace
+
+BiasNodes gather_nodes(Workspace& work, Source& scan, Source* mask, Index frame) {
+  Backend& backend = work.backend;
+  Gatherer gatherer(work, scan, mask, frame);
+  const Spread spread = gatherer.survey();
+  if (spread.count == 0) {
+    throw NothingToFit(
+        mask != nullptr
+            ? "the mask is empty, or covers no positive voxel; give one that is above 0 in "
+              "the tissue"
+            : "it has no positive voxel to fit a field to; give a magnitude image");
+  }
+  if (spread.lowest == spread.highest) {
+    throw NothingToFit(std::string("it is constant") +
+                       (mask != nullptr ? " in the mask" : " where it is not dark") +
+                       ", so it shows no field; check that it is the scan, and not a mask");
+  }
+  const Vector3 spacing = spacing_of(scan.info().geometry);
+  const double grain = spread.size(spacing) / grains_in_spread;
+  BiasNodes nodes{.unit = spread.highest, .volume = spread.count};
+  Extent box, extent;
+  for (int axis = 0; axis < 3; ++axis) {
+    const Index length = spread.last[axis] - spread.first[axis] + 1;
+    box[axis] = std::clamp<Index>(std::llround(grain / spacing[axis]),
+                                  ceil_div(length, most_nodes_along), length);
+    extent[axis] = ceil_div(length, box[axis]);
+    const auto side = static_cast<double>(box[axis]);
+    nodes.grain[axis] = grain / spacing[axis] / side;
+    if (length > 1) nodes.volume *= spacing[axis] / grain;
+    nodes.to_voxels.steps[axis][axis] = side;
+    nodes.to_voxels.origin[axis] = static_cast<double>(spread.first[axis]) + (side - 1) / 2;
+  }
+  for (Volume* volume : {&nodes.masses, &nodes.levels, &nodes.flatness})
+    *volume = backend.make_volume(extent);
+  gatherer.average(spread.first, box, nodes);
+
+  WeighFlatness flatness{.levels = nodes.levels.view, .out = nodes.flatness.view};
+  const int axes = (extent.x > 1 ? 1 : 0) + (extent.y > 1 ? 1 : 0) + (extent.z > 1 ? 1 : 0);
+  for (int axis = 0; axis < 3; ++axis) {
+    if (extent[axis] == 1) continue;
+    flatness.scales[axis] = static_cast<float>(
+        std::pow(std::min(nodes.grain[axis], 1.5) / flat_within, 2) / (2 * axes));
+  }
+  backend.bias().apply(flatness);
+  return nodes;
+}
+
+}  // namespace gpuimg

@@ -1,0 +1,102 @@
+#include "core/ops/bias/pair_equations.hpp"
+
+#include "core/image/view.hpp"
+#include "core/ops/bias/field_renderer.hpp"
+
+namespace gpuimg {
+namespace {
+
+constexpr int polynomials = SmoothPart::degree + 1;
+
+constexpr std::uint8_t number_of_two(int a, int b) {
+  return static_cast<std::uint8_t>(std::max(a, b) * (std::max(a, b) + 1) / 2 + std::min(a, b));
+}
+constexpr std::uint8_t plain_one = number_of_two(polynomials, 0);  // After all products of two.
+
+std::array<double, polynomials> legendre_at(Index node, Index nodes) {
+  static const auto coefficients = legendre_polynomials(SmoothPart::degree);
+  const double u =
+      nodes > 1 ? 2 * static_cast<double>(node) / static_cast<double>(nodes - 1) - 1 : 0;
+  std::array<double, polynomials> values{};
+  for (int n = 0; n < polynomials; ++n) {
+    for (int i = n; i >= 0; --i) values[n] = values[n] * u + coefficients[n][i];
+  }
+  return values;
+}
+
+}  // namespace
+
+PairEquations::PairEquations(Backend& backend, const BiasNodes& nodes, Offset distances,
+                             const std::vector<Powers>& terms)
+    : backend_(backend), nodes_(nodes), distances_(distances) {
+  std::vector<Product> twos, ones;
+  for (const Powers& a : terms) {
+    ones.push_back({static_cast<std::uint8_t>(a[0]), static_cast<std::uint8_t>(a[1]),
+                    static_cast<std::uint8_t>(a[2])});
+    for (const Powers& b : std::span(terms).first(ones.size())) {
+      twos.push_back(
+          {number_of_two(a[0], b[0]), number_of_two(a[1], b[1]), number_of_two(a[2], b[2])});
+    }
+  }
+  twos.push_back({plain_one, plain_one, plain_one});
+  twos_ = tabulate(true, twos);
+  ones_ = tabulate(false, ones);
+}
+
+PairEquations::Functions PairEquations::tabulate(bool in_twos,
+                                                 const std::vector<Product>& products) const {
+  Functions functions{.width = round_up(in_twos ? plain_one + 1 : polynomials, functions_at_once),
+                      .products = backend_.to_back_end(products),
+                      .count = std::ssize(products)};
+  for (int axis = 0; axis < 3; ++axis) {
+    const Index length = nodes_.extent()[axis];
+    std::vector<float> table(3 * length * functions.width);
+    for (Index row = 0; row < 3 * length; ++row) {
+      auto values = legendre_at(row % length, length);
+      if (row / length == axis) {  // Along its own axis, a pair sees a difference.
+        const auto further =
+            legendre_at(std::min(row % length + distances_[axis], length - 1), length);
+        std::ranges::transform(further, values, values.begin(), std::minus{});
+      }
+      float* out = &table[row * functions.width];
+      for (int a = 0; a < polynomials; ++a) {
+        if (!in_twos) out[a] = static_cast<float>(values[a]);
+        for (int b = 0; b <= a && in_twos; ++b)
+          out[number_of_two(a, b)] = static_cast<float>(values[a] * values[b]);
+      }
+      if (in_twos) out[plain_one] = 1;
+    }
+    functions.tables[axis] = backend_.to_back_end(table);
+  }
+  return functions;
+}
+
+void PairEquations::sum(View<const float> pairs, const Functions& functions, float* out) const {
+  const Index width = functions.width;
+  const auto table = [&](int axis) {
+    const Index length = nodes_.extent()[axis];
+    return FunctionTable{
+        as<float>(functions.tables[axis]), {width, length, 3}, width, width * length};
+  };
+  const Grid<float> along_x(backend_.memory(), {pairs.extent.y, width, pairs.extent.z});
+  const Grid<float> along_y(backend_.memory(), {width, width, pairs.extent.z});
+  backend_.bias().apply(SumAgainst{pairs, table(0), along_x.view});
+  backend_.bias().apply(SumAgainst{along_x.view, table(1), along_y.view});
+  backend_.bias().apply(
+      SumProducts{along_y.view, table(2), as<Product>(functions.products), functions.count, out});
+}
+
+PairEquations::Sums PairEquations::take(View<const float> field, float sharpness) const {
+  const Extent extent = nodes_.extent(), tripled{extent.x, extent.y, 3 * extent.z};
+  const Grid<float> weights(backend_.memory(), tripled), pulls(backend_.memory(), tripled);
+  backend_.bias().apply(WeighPairs{nodes_.levels.view, nodes_.flatness.view, field, distances_,
+                                   sharpness, weights.view, pulls.view});
+  const Grid<float> out(backend_.memory(), {twos_.count + ones_.count});
+  sum(weights.view, twos_, out.view.data);
+  sum(pulls.view, ones_, out.view.data + twos_.count);
+  const std::vector<float> all = backend_.to_host(out.view.data, out.view.extent.x);
+  const auto weight = all.begin() + twos_.count - 1;
+  return {{all.begin(), weight}, {weight + 1, all.end()}, *weight};
+}
+
+}  // namespace gpuimg

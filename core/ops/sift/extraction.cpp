@@ -1,0 +1,240 @@
+#include "core/ops/sift/extraction.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "core/image/visit_type.hpp"
+#include "core/ops/sift/pyramid.hpp"
+
+namespace gpuimg {
+namespace {
+
+template <int Side>
+std::array<float, Patch<Side>::count> gaussian_window(double deviation, double radius) {
+  std::array<float, Patch<Side>::count> window{};
+  for (int i = 0; i < Side * Side; ++i) {
+    const double distance =
+        std::hypot(Patch<Side>::offset(i % Side), Patch<Side>::offset(i / Side));
+    if (distance <= radius)
+      window[i] = static_cast<float>(std::exp(-std::pow(distance / deviation, 2) / 2));
+  }
+  return window;
+}
+
+// 1.5 σ wide for the angle, and half of the descriptor's four cells for that.
+const std::vector<PatchWindows>& patch_windows() {
+  static const std::vector<PatchWindows> windows{
+      {gaussian_window<angle_side>(1.5 / angle_spacing, angle_side / 2.0),
+       gaussian_window<descriptor_side>(2.0 * descriptor_side / 5, descriptor_side)}};
+  return windows;
+}
+
+double white_of(const ImageInfo& image) {
+  return image.white.value_or(visit_type(image.type, []<class T>(T) {
+    if constexpr (std::is_integral_v<T>) return static_cast<double>(std::numeric_limits<T>::max());
+    return 1.0;
+  }));
+}
+
+void require_room(Extent picture, const ImageInfo& image, const SiftOptions& options,
+                  Index memory) {
+  // The stored picture, it and its mask as floats, and lists for a usual number of features.
+  const auto needed = [&](Extent extent) {
+    return Pyramid::bytes(extent, options) +
+           extent.voxels() * (image.channels * size_of(image.type) + 12);
+  };
+  const auto is_numbered = [&](Extent extent) {
+    return Pyramid::sites(extent, options) <= std::numeric_limits<std::uint32_t>::max() &&
+           std::max(extent.x, extent.y) < 1 << 20;
+  };
+  Extent fitting = picture;
+  for (double share = 1;
+       fitting.voxels() > 1 && (needed(fitting) > memory || !is_numbered(fitting));) {
+    share *= 0.99;
+    for (const int axis : {0, 1})
+      fitting[axis] = std::max<Index>(std::llround(share * static_cast<double>(picture[axis])), 1);
+  }
+  if (fitting == picture) return;
+  const std::string remedy =
+      fmt::format("{}shrink it to {} with a `resize` step",
+                  options.no_upscale ? "" : "add --no-upscale, or ", to_string(fitting));
+  if (!is_numbered(picture))
+    throw Error(fmt::format("{} is more than sift can take; {}", to_string(picture), remedy));
+  throw OverMemoryLimit(fmt::format("{} needs {} MiB, but {} MiB may be used; raise --memory, {}",
+                                    to_string(picture), ceil_div(needed(picture), 1 << 20),
+                                    memory >> 20, remedy));
+}
+
+// The back end's order among equal scores is that of the sites.
+void order_ties(Features& features) {
+  const auto place = [](const Keypoint& k) { return std::tuple(k.y, k.x, k.size, k.angle); };
+  auto& keypoints = features.keypoints;
+  std::vector<std::pair<Keypoint, Descriptor>> rows;
+  for (std::size_t first = 0, end = 0; first < keypoints.size(); first = end) {
+    while (end < keypoints.size() && keypoints[end].score == keypoints[first].score) ++end;
+    if (std::ranges::is_sorted(std::span(keypoints).subspan(first, end - first), {}, place))
+      continue;
+    rows.clear();
+    for (auto i = first; i < end; ++i) rows.emplace_back(keypoints[i], features.descriptors[i]);
+    std::ranges::stable_sort(rows, {}, [&](const auto& row) { return place(row.first); });
+    for (auto i = first; i < end; ++i)
+      std::tie(keypoints[i], features.descriptors[i]) = rows[i - first];
+  }
+}
+
+class SiftSearch final : public FeatureSearch {
+ public:
+  SiftSearch(const SiftOptions& options, const Step& step)
+      : options_(options),
+        step_(step),
+        backend_(step.work.backend),
+        extent_(step.frame_extent()),
+        scale_(options.intensity_scale.value_or(1 / white_of(step.file))),
+        is_byte_(size_of(step.file.type) == 1) {}
+
+  void prepare() override {
+    pyramid_ = std::make_unique<Pyramid>(backend_, extent_, options_);
+    windows_ = backend_.to_back_end(patch_windows());
+  }
+
+  Cost cost(const Demand& demand) const override {
+    const double ms_per_pixel = (options_.no_upscale ? 4e-5 : 1.5e-4) * (options_.dsp ? 2 : 1);
+    const Cost mask = step_.mask != nullptr ? step_.mask->cost({extent_}) : Cost{};
+    return (step_.input.cost(demand) + mask + Cost{.held = Pyramid::bytes(extent_, options_)})
+        .then(0, 0, step_.work.compute_ms(ms_per_pixel * real(demand.extent().voxels())));
+  }
+
+  Features run(const Demand& demand, Index image) override {
+    if (pyramid_->space().octave_count == 0) return {};
+    const Box whole = Box::whole(extent_, image);
+    step_.input.expect(demand, {whole});
+    const Volume mask =
+        step_.mask != nullptr
+            ? step_.mask->read(
+                  Box::whole(extent_).moved_by({0, 0, image % step_.mask->info().extent.z}), 0)
+            : Volume{};
+    pyramid_->space().mask = mask.view;
+    Grid<SortKey> keys;
+    const Index found = find_keypoints(step_.input.read(whole, 0).view, keys);
+    backend_.sort({keys.view.data, static_cast<std::size_t>(found)});
+    // Every keypoint gives a row at least, so the rest need no angle.
+    const Index count = std::min(found, most_rows());
+    if (count == 0) return {};
+
+    const Grid<Oriented> oriented(backend_.memory(), {count});
+    const Grid<std::uint8_t> angle_counts(backend_.memory(), {count});
+    backend_.sift().orient({pyramid_->space(), as<PatchWindows>(windows_), keys.view.data, count,
+                            options_.upright, oriented.view.data, angle_counts.view.data});
+    return describe(oriented.view.data,
+                    list_rows(backend_.to_host(angle_counts.view.data, count), found));
+  }
+
+ private:
+  Index most_rows() const {
+    constexpr double most_numbered = 1 << 27;
+    const auto by_ratio = static_cast<Index>(
+        std::min(options_.feature_ratio * static_cast<double>(extent_.voxels()), most_numbered));
+    return options_.max_features > 0 ? std::min<Index>(by_ratio, options_.max_features) : by_ratio;
+  }
+
+  Index find_keypoints(View<const float> picture, Grid<SortKey>& keys) {
+    const ScaleSpace& space = pyramid_->space();
+    Buffer tally;
+    const auto start = [&](Index room) {
+      keys = Grid<SortKey>(backend_.memory(), {room});
+      tally = backend_.to_back_end(std::vector<SiftTally>(1));
+    };
+    const auto search = [&](int octave) {
+      backend_.sift().find_extrema(space, octave,
+                                   {keys.view.data, static_cast<std::size_t>(keys.view.extent.x)},
+                                   as<SiftTally>(tally));
+    };
+    start(extent_.voxels() / 32);
+    pyramid_->build(picture, static_cast<float>(scale_), as<SiftTally>(tally), search);
+    const SiftTally noted = backend_.to_host(as<SiftTally>(tally), 1).front();
+    warn_of_range(noted);
+    if (noted.extrema > keys.view.extent.x) {
+      start(noted.extrema);
+      for (int octave = 0; octave < space.octave_count; ++octave) search(octave);
+    }
+    return noted.extrema;
+  }
+
+  void warn_of_range(const SiftTally& noted) {
+    if (noted.saw_non_finite != 0)
+      step_.warn("NaN and infinite pixels are taken as 0; --mask keeps features off them");
+    const double brightest = std::bit_cast<float>(noted.brightest);
+    const bool is_dim = brightest > 0 && brightest < (is_byte_ ? 0.1 : 0.26);
+    if (options_.intensity_scale || !(is_dim || brightest > 2) || std::exchange(has_warned_, true))
+      return;
+    step_.warn(
+        fmt::format("its values reach about {:.4g}, where white is taken as {:.0f}, so too {} "
+                    "features pass; give --intensity-scale {:.3g}",
+                    brightest / scale_, 1 / scale_, is_dim ? "few" : "many", scale_ / brightest));
+  }
+
+  std::vector<std::uint32_t> list_rows(const std::vector<std::uint8_t>& angle_counts,
+                                       Index keypoints) const {
+    std::vector<std::uint32_t> rows;
+    rows.reserve(2 * angle_counts.size());
+    for (std::uint32_t keypoint = 0; keypoint < angle_counts.size(); ++keypoint) {
+      for (int angle = 0; angle < angle_counts[keypoint]; ++angle)
+        rows.push_back(keypoint * Oriented::most_angles + angle);
+    }
+    if (std::max(std::ssize(rows), keypoints) > most_rows() &&
+        most_rows() != options_.max_features) {
+      step_.warn(fmt::format(
+          "only the {} strongest features are kept; raise --feature-ratio for more", most_rows()));
+    }
+    rows.resize(std::min(std::ssize(rows), most_rows()));
+    return rows;
+  }
+
+  Features describe(const Oriented* oriented, const std::vector<std::uint32_t>& rows) {
+    const Index count = std::ssize(rows);
+    const Buffer stored_rows = backend_.to_back_end(rows);
+    const Grid<Keypoint> keypoints(backend_.memory(), {count});
+    const Grid<Descriptor> descriptors(backend_.memory(), {count});
+    backend_.sift().describe({pyramid_->space(), as<PatchWindows>(windows_), oriented,
+                              as<std::uint32_t>(stored_rows), count,
+                              options_.descriptor == DescriptorForm::root, options_.dsp,
+                              keypoints.view.data, descriptors.view.data});
+    Features features;
+    step_.work.clock.time(&StageTimes::download, [&] {
+      features = {backend_.to_host(keypoints.view.data, count),
+                  backend_.to_host(descriptors.view.data, count)};
+      order_ties(features);
+    });
+    return features;
+  }
+
+  SiftOptions options_;
+  const Step& step_;
+  Backend& backend_;
+  Extent extent_;
+  double scale_;
+  bool is_byte_;
+  bool has_warned_ = false;  // Planes of one file would each name another scale.
+  std::unique_ptr<Pyramid> pyramid_;
+  Buffer windows_;
+};
+
+}  // namespace
+
+std::unique_ptr<FeatureSearch> make_sift_search(const SiftOptions& options, const Step& step) {
+  require_room(step.frame_extent(), step.file, options, step.work.budget.back_end);
+  return std::make_unique<SiftSearch>(options, step);
+}
+
+}  // namespace gpuimg

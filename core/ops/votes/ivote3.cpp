@@ -1,0 +1,239 @@
+#include "core/ops/votes/ivote3.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "core/ops/votes/cell_threshold.hpp"
+#include "core/ops/votes/vote_source.hpp"
+
+namespace gpuimg {
+namespace {
+
+// In radii, and measured on labelled and generated images: see docs/ivote3.md.
+constexpr double default_sigma = 0.2, default_conn = 0.6, vote_smoothing = 0.17;
+constexpr double volume_reach = 2, picture_reach = 1.6, fading = 0.7;
+constexpr double reference_reach = 1.5;  // Where every voxel votes, and no vote fades.
+// Nodes in a radius, beyond which edge voters take a coarser grid than the voxels.
+constexpr double volume_nodes = 3.5, picture_nodes = 7;
+
+// Above the best peak of the calibration's small sample, so that billions of voxels of noise stay
+// below it.
+constexpr double noise_margin = 1.8;
+
+double narrowing(const Ivote3Options& options) {
+  return options.d_phi.value_or(options.phi / options.iterations);
+}
+
+Vector3 checked_radius(const Ivote3Options& options, const Subject& subject) {
+  const Vector3 radius = options.radius.in_voxels(subject, "--radius");
+  const Extent whole = subject.frame_extent();
+  for (int axis = 0; axis < 3; ++axis) {
+    if (radius[axis] > 0 || whole[axis] == 1) continue;
+    throw Error(fmt::format(
+        "--radius is 0 along {}, where the image has {} voxels; give the cells' radius there{}",
+        "xyz"[axis], whole[axis], axis == 2 ? ", or add --per-plane" : ""));
+  }
+  if (whole.voxels() == 1)
+    throw Error("it has a single voxel, so there is nothing to vote on; check the file");
+  return radius;
+}
+
+CellPlan make_plan(const Ivote3Options& options, const Subject& subject) {
+  const bool edges = options.voters == Voters::edges;
+  CellPlan plan{.whole = subject.frame_extent(),
+                .radius = checked_radius(options, subject),
+                .shape = {.edges_only = edges, .fading = edges ? fading : 0},
+                .is_dark = options.polarity == Polarity::dark,
+                .rule = {.threshold = options.threshold, .subvoxel = options.subvoxel}};
+  const bool is_flat = std::ranges::count(plan.radius, 0.0) > 0;
+  const auto in_voxels = [&](const std::optional<Lengths>& given, const char* name, double radii) {
+    const auto [x, y, z] = plan.radius;
+    return given ? given->in_voxels(subject, name) : Vector3{radii * x, radii * y, radii * z};
+  };
+  const Vector3 sigma = in_voxels(options.sigma, "--sigma", default_sigma);
+  const Vector3 reach = in_voxels(options.reach, "--reach",
+                                  !edges    ? reference_reach
+                                  : is_flat ? picture_reach
+                                            : volume_reach);
+  plan.rule.radius = rounded(in_voxels(options.conn, "--conn", default_conn));
+
+  for (int axis = 0; axis < 3; ++axis) {
+    const double radius = plan.radius[axis];
+    const double step =
+        edges ? std::max(1.0, radius / (is_flat ? picture_nodes : volume_nodes)) : 1;
+    plan.step[axis] = step;
+    if (radius == 0) continue;
+    // Rounded, so that all radii on a coarser grid share one shape.
+    const auto in_nodes = [&](double voxels) { return std::round(voxels / step * 1e6) / 1e6; };
+    plan.shape.radius[axis] = std::max(in_nodes(radius), 1e-6);
+    plan.shape.reach[axis] = in_nodes(reach[axis]);
+    plan.shape.sigma[axis] = in_nodes(std::max(sigma[axis], (step - 1) / 2));
+    if (edges) plan.shape.smoothing[axis] = std::max(0.5, in_nodes(vote_smoothing * radius));
+    if (!options.conn) plan.rule.radius[axis] = std::max<Index>(plan.rule.radius[axis], 1);
+  }
+  if (plan.rule.radius == Offset{}) {
+    throw Error(
+        "--conn comes to 0 voxels along every axis, so nothing is a peak; give a larger one");
+  }
+  if (plan.whole.x < 3 && !options.threshold) {
+    throw Error("its rows are too short to measure their noise; give --threshold");
+  }
+  for (int round = 0; round < options.iterations; ++round) {
+    plan.shape.half_angles.push_back(options.phi - round * narrowing(options));
+  }
+  return plan;
+}
+
+class CellSearch final : public PointSearch {
+ public:
+  CellSearch(const Step& step, const CellPlan& plan, std::shared_ptr<VoteModel> model)
+      : step_(step),
+        plan_(plan),
+        model_(std::move(model)),
+        heaviest_(step.input.info().frames),
+        thresholds_(heaviest_.size()),
+        votes_(step, plan_, *model_, last_round(), heaviest_),
+        finder_(step.work, votes_, plan.rule) {}
+
+  void prepare() override { model_->calibrate(step_.work.backend, !plan_.rule.threshold); }
+  Cost cost(const Demand& demand) const override { return finder_.cost(demand); }
+  Traits traits() const override { return {plan_.radius, plan_.is_dark}; }
+
+  // The noise and the heaviest voter are known only after the last block. So the blocks go by what
+  // is known so far, and where that proves to have mattered, they go again.
+  Points run(const Demand& demand, Index image) override {
+    const bool sees_all_at_once = demand.block == plan_.whole || demand.spills;
+    std::optional<float> floor = plan_.rule.threshold;
+    std::vector<Peak> peaks;
+    for (bool is_right = false; !is_right;) {
+      float highest = lowest_value;
+      peaks = finder_.find(demand, image, [&] {
+        const float threshold = floor ? *floor : noise_floor() * (sees_all_at_once ? 1.0F : 0.5F);
+        highest = std::max(highest, threshold);
+        return threshold;
+      });
+      if (!floor) floor = noise_floor();
+      is_right = highest <= *floor && votes_.is_exact();
+    }
+    warn_of_outliers(image);
+    std::erase_if(peaks, [&](const Peak& peak) { return peak.value <= *floor; });
+    thresholds_[image] = plan_.rule.threshold ? *floor : keep_cells(peaks, *floor);
+    return finder_.to_points(peaks);
+  }
+
+  Facts results() const override {
+    Facts facts{{"threshold", thresholds_.front()}};
+    if (thresholds_.size() > 1) facts.emplace_back("thresholds", thresholds_);
+    return facts;
+  }
+
+  std::unique_ptr<Source> side_image(const Side& side, float /*white*/) override {
+    return std::make_unique<VoteSource>(
+        step_, plan_, *model_, side.kind == Side::votes ? last_round() : side.round, heaviest_);
+  }
+
+ private:
+  Index last_round() const { return std::ssize(plan_.shape.half_angles) - 1; }
+
+  float noise_floor() const {
+    return static_cast<float>(votes_.noise() * (noise_margin * model_->noise_votes *
+                                                votes_.noise_gain() * (1 / model_->ball_votes)));
+  }
+
+  void warn_of_outliers(Index image) const {
+    const double noise = votes_.noise();
+    // Weights have some 32 bits below the heaviest.
+    if (noise > 0 && exponent_of(heaviest_[image]) - 127 > std::log2(noise) + 28) {
+      step_.warn(
+          "some values are so far from the rest that they drown its votes; set no-data values to "
+          "NaN");
+    }
+  }
+
+  static float keep_cells(std::vector<Peak>& peaks, double floor) {
+    std::vector<float> scores(peaks.size());
+    std::ranges::transform(peaks, scores.begin(), &Peak::value);
+    const auto threshold = static_cast<float>(cell_threshold(scores, floor));
+    std::erase_if(peaks, [&](const Peak& peak) { return peak.value <= threshold; });
+    return threshold;
+  }
+
+  const Step& step_;
+  CellPlan plan_;
+  std::shared_ptr<VoteModel> model_;
+  std::vector<Voter> heaviest_;     // For each image.
+  std::vector<double> thresholds_;  // Likewise.
+  VoteSource votes_;
+  PeakFinder finder_;
+};
+
+class Ivote3 final : public Operation {
+ public:
+  explicit Ivote3(Ivote3Options options) : options_(std::move(options)) {}
+
+  Facts parameters() const override {
+    Facts facts{{"radius", options_.radius.text()},
+                {"polarity", std::string(polarity_names[static_cast<int>(options_.polarity)])},
+                {"voters", std::string(voters_names[static_cast<int>(options_.voters)])},
+                {"phi", options_.phi},
+                {"d_phi", narrowing(options_)},
+                {"iterations", Index{options_.iterations}},
+                {"subvoxel", options_.subvoxel}};
+    if (options_.sigma) facts.emplace_back("sigma", options_.sigma->text());
+    if (options_.reach) facts.emplace_back("reach", options_.reach->text());
+    if (options_.conn) facts.emplace_back("conn", options_.conn->text());
+    if (options_.threshold) facts.emplace_back("threshold", *options_.threshold);
+    return facts;
+  }
+
+  Traits traits() const override { return {Product::points, true}; }
+
+  std::unique_ptr<Stage> attach(const Step& step) const override {
+    const CellPlan plan = make_plan(options_, step);
+    const std::scoped_lock lock(mutex_);
+    if (!model_ || model_->shape != plan.shape) model_ = std::make_shared<VoteModel>(plan.shape);
+    return std::make_unique<CellSearch>(step, plan, model_);
+  }
+
+ private:
+  Ivote3Options options_;
+  mutable std::mutex mutex_;
+  mutable std::shared_ptr<VoteModel> model_;  // The latest.
+};
+
+}  // namespace
+
+void Ivote3Options::validate() const {
+  if (radius.values == Vector3{})
+    throw UsageError("--radius is 0; give the cells' typical radius, such as 7 or 5um");
+  if (!(phi > 0 && phi <= 180)) {
+    throw UsageError(
+        fmt::format("--phi is {}; give a half-angle in degrees, above 0 and at most 180", phi));
+  }
+  if (!(narrowing(*this) >= 0 && narrowing(*this) <= 180)) {
+    throw UsageError(fmt::format(
+        "--d-phi is {}; give the degrees that the cone loses in each round", narrowing(*this)));
+  }
+  if (phi - (iterations - 1) * narrowing(*this) <= 0) {
+    throw UsageError(
+        fmt::format("the cone closes before the last of {} rounds, as --phi {} loses --d-phi {} in "
+                    "each; give a "
+                    "--d-phi below {:.4g}, or fewer --iterations",
+                    iterations, phi, narrowing(*this), phi / (iterations - 1)));
+  }
+  if (threshold && std::isnan(*threshold)) {
+    throw UsageError("--threshold is not a number; give a contrast in the file's own units");
+  }
+}
+
+std::unique_ptr<Operation> make_ivote3(const Ivote3Options& options) {
+  options.validate();
+  return std::make_unique<Ivote3>(options);
+}
+
+}  // namespace gpuimg

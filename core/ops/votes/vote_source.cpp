@@ -1,0 +1,256 @@
+#include "core/ops/votes/vote_source.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "core/base/statistics.hpp"
+
+namespace gpuimg {
+namespace {
+
+constexpr Voter no_voter = ~Voter{0};  // Heavier than any.
+constexpr Index noise_samples = 1 << 13;
+
+Vector3 times(Vector3 a, Vector3 b) { return {a[0] * b[0], a[1] * b[1], a[2] * b[2]}; }
+Vector3 inverse(Vector3 v) { return {1 / v[0], 1 / v[1], 1 / v[2]}; }
+
+// For one node and one round on one core.
+double voting_ms(const VoteShape& shape) {
+  double ms = shape.edges_only ? 2e-7 : 1e-6;
+  for (const double reach : shape.reach) ms *= 1.5 * reach + 1;
+  return ms;
+}
+
+}  // namespace
+
+VoteSource::VoteSource(const Step& step, const CellPlan& plan, const VoteModel& model, Index round,
+                       std::vector<Voter>& heaviest)
+    : Source(step.input.info()),
+      step_(step),
+      backend_(step.work.backend),
+      plan_(plan),
+      model_(model),
+      round_(round),
+      heaviest_(heaviest),
+      grid_(Resampler::grid_for(plan.whole, plan.step)),
+      voting_(backend_, plan.shape, model.cones),
+      reduce_(backend_, plan.whole, grid_, plan.step, times(plan.shape.sigma, plan.step)),
+      enlarge_(backend_, grid_, plan.whole, inverse(plan.step), plan.shape.smoothing) {}
+
+template <class T>
+T VoteSource::widened(T nodes, Index reaches) const {
+  const Offset reach = model_.cones.reach;
+  return with_halo(nodes, {reaches * reach.x, reaches * reach.y, reaches * reach.z}, grid_);
+}
+
+// It reaches further along x, so that each stretch of the noise's sample lies in some block.
+Box VoteSource::source_of(const Box& chosen) const {
+  Box source = reduce_.source_of(with_halo(chosen, Voting::slope_halo, grid_));
+  source.x.end = std::min(source.x.end + MeasureNoise::stretch, plan_.whole.x);
+  return source;
+}
+
+Demand VoteSource::demand_on_input(const Demand& demand) const {
+  const Extent chosen =
+      widened(enlarge_.source_extent(demand.block), demand.spills ? 0 : reaches_before(0));
+  Extent source = reduce_.source_extent(with_halo(chosen, Voting::slope_halo, grid_));
+  source.x = std::min(source.x + MeasureNoise::stretch, plan_.whole.x);
+  return demand.of(
+      source, demand.block == plan_.whole && !demand.spills ? Order::tiled : Order::overlapping);
+}
+
+Cost VoteSource::cost(const Demand& demand) const {
+  const Workspace& work = step_.work;
+  const Extent shown = demand.block, voted = enlarge_.source_extent(shown);
+  const auto voters_before = [&](Index round) {
+    return widened(voted, !demand.spills ? reaches_before(round) : round < round_ ? 2 : 1);
+  };
+  const Extent held =
+      with_halo(demand.spills ? voted : voters_before(0), Voting::slope_halo, grid_);
+  const Index voters = Grid<Voter>::bytes(voters_before(0));
+  const Index votes = Grid<Votes>::bytes(widened(voted, demand.spills ? 1 : reaches_before(0) - 1));
+  const Demand wanted = demand_on_input(demand);
+
+  double ms = 1e-5 * real(wanted.block.voxels());
+  for (Index round = 0; round <= round_; ++round)
+    ms += voting_ms(plan_.shape) * real(voters_before(round).voxels());
+  Cost cost = step_.input.cost(wanted).then(0, reduce_.work_bytes(held),
+                                            work.compute_ms(ms * real(demand.frames)));
+  cost.peak =
+      std::max({cost.peak, 3 * volume_bytes(held), (demand.spills ? 2 : 1) * voters + votes,
+                votes + volume_bytes(voted), volume_bytes(voted) + enlarge_.work_bytes(shown)});
+  cost.peak += shown.voxels();  // The marks.
+  cost.result = volume_bytes(shown);
+  if (!demand.spills) return cost;
+  const Index trips = 3 * round_ + 2;
+  return cost +
+         Cost{.host = work.is_host ? 0 : 2 * voters,
+              .parked = 2 * Grid<Voter>::bytes(grid_),
+              .overhead_ms = real(trips) * (work.copy_ms(2 * voters) +
+                                            work.runs_ms(count_runs(voters_before(0), grid_)))};
+}
+
+void VoteSource::expect(const Demand& demand, std::vector<Box> boxes) {
+  demand_ = demand;
+  frame_ = -1;
+  parked_.clear();
+  if (demand.spills && !boxes.empty()) {
+    expected_ = std::move(boxes);
+    return;
+  }
+  for (Box& box : boxes) box = source_of(widened(enlarge_.source_of(box), reaches_before(0)));
+  step_.input.expect(demand_on_input(demand), std::move(boxes));
+}
+
+Volume VoteSource::read(const Box& box, Index /*channel*/) {
+  if (box.frame != frame_) start_frame(box.frame);
+  const Box voted = enlarge_.source_of(box);
+  const Index first = demand_.spills ? round_ : 0;
+  const Box chosen = widened(voted, reaches_before(first));
+  if (demand_.spills && has_non_finite_) mark_non_finite(step_.input.read(box, 0).view);
+  Grid<Voter> memory = demand_.spills ? load_voters(chosen, round_) : choose_voters(chosen, &box);
+
+  const Nodes<Voter> voters{memory.view, chosen};
+  Buffer room = backend_.memory().allocate(
+      Grid<Votes>::bytes(widened(voted, reaches_before(first) - 1).extent()));
+  Nodes<Votes> votes;
+  for (Index round = first; round <= round_; ++round) {
+    const Nodes<Voter> nearby = voters.crop(widened(voted, reaches_before(round)));
+    if (round > first) voting_.aim(round - 1, nearby, votes);
+    votes = voting_.cast(round, nearby, widened(voted, reaches_before(round) - 1), room);
+  }
+  memory = {};
+  Volume scores = voting_.scores(votes.view, 1 / model_.ball_votes);
+  room.reset();
+  scores = enlarge_.run(scores.view, voted, box, &voting_.start_census()->saw_non_finite);
+  if (marks_) clear_marked(scores.view);
+  return scores;
+}
+
+void VoteSource::start_frame(Index frame) {
+  frame_ = frame;
+  noise_.assign(noise_samples, 0);
+  lightest_ = lightest_on_finer_scale_ = no_voter;
+  has_non_finite_ = false;
+  if (demand_.spills) vote_round_by_round();
+}
+
+void VoteSource::vote_round_by_round() {
+  const std::vector<Box> boxes = cut(grid_, enlarge_.source_extent(demand_.block), frame_);
+  std::vector<Box> sources(boxes.size());
+  std::ranges::transform(boxes, sources.begin(), [&](const Box& own) { return source_of(own); });
+  step_.input.expect(demand_on_input(demand_), std::move(sources));
+  while (parked_.size() < 2)
+    parked_.emplace_back(step_.work.scratch, ImageInfo{.extent = grid_, .type = PixelType::u32});
+  const auto park = [&](const Grid<Voter>& voters, const Box& own, Index round) {
+    step_.work.clock.time(&StageTimes::download,
+                          [&] { parked_[round % 2].save(backend_, own, voters.view.data); });
+  };
+  for (const Box& own : boxes) park(choose_voters(own, nullptr), own, 0);
+  lightest_on_finer_scale_ = no_voter;  // No vote has been cast yet.
+
+  std::vector<Box> shown;
+  std::ranges::copy_if(expected_, std::back_inserter(shown),
+                       [&](const Box& box) { return has_non_finite_ && box.frame == frame_; });
+  step_.input.expect(demand_on_input(demand_), std::move(shown));
+
+  for (Index round = 0; round < round_; ++round) {
+    for (const Box& own : boxes) {
+      const Grid<Voter> nearby = load_voters(widened(own, 2), round),
+                        turning = load_voters(own, round);
+      const Grid<Votes> room(backend_.memory(), widened(own, 1).extent());
+      voting_.aim(
+          round, {turning.view, own},
+          voting_.cast(round, {nearby.view, widened(own, 2)}, widened(own, 1), room.memory));
+      park(turning, own, round + 1);
+    }
+  }
+}
+
+Grid<Voter> VoteSource::load_voters(const Box& box, Index round) {
+  Grid<Voter> voters(backend_.memory(), box.extent());
+  step_.work.clock.time(&StageTimes::upload,
+                        [&] { parked_[round % 2].load(backend_, box, voters.view.data); });
+  return voters;
+}
+
+// While the input is at hand, it also marks what is not finite in `shown`, unless that is null.
+Grid<Voter> VoteSource::choose_voters(const Box& chosen, const Box* shown) {
+  const Box held = with_halo(chosen, Voting::slope_halo, grid_), source = source_of(chosen);
+  Volume in = step_.input.read(source, 0);
+  measure_noise(in.view, source);
+  const Volume blurred =
+      reduce_.run(in.view, source, held, &voting_.start_census()->saw_non_finite);
+  if (voting_.census().saw_non_finite != 0) {
+    has_non_finite_ = true;
+    if (shown != nullptr) mark_non_finite(in.view.crop(shown->within(source)));
+  }
+  in = {};
+
+  Grid<Voter> voters(backend_.memory(), chosen.extent());
+  voting_.choose_voters({blurred.view, held}, plan_.is_dark, {voters.view, chosen});
+  const Census census = voting_.census();
+  Voter& heaviest = heaviest_.at(frame_);
+  if (exponent_of(census.heaviest) > exponent_of(heaviest)) lightest_on_finer_scale_ = lightest_;
+  heaviest = std::max(heaviest, census.heaviest);
+  lightest_ = std::min(lightest_, ~census.lightest_inverted);
+  voting_.scale_to(heaviest);
+  return voters;
+}
+
+bool VoteSource::is_exact() const { return voting_.is_exact(lightest_on_finer_scale_); }
+
+// The stretches lie in rows on which the grid has nodes.
+void VoteSource::measure_noise(View<const float> in, const Box& held) {
+  const Extent stretches{std::max<Index>(plan_.whole.x / MeasureNoise::stretch, 1), grid_.y,
+                         grid_.z};
+  const Index stride = sample_stride(stretches, noise_samples);
+  std::vector<Offset> starts;
+  std::vector<Index> numbers;
+  for (Index number = 0; number * stride < stretches.voxels(); ++number) {
+    const Offset p = voxel_at(number * stride, stretches);
+    const Offset start{p.x * MeasureNoise::stretch, reduce_.nearest_source(1, p.y),
+                       reduce_.nearest_source(2, p.z)};
+    if (!held.holds(start) || std::min(start.x + MeasureNoise::stretch, plan_.whole.x) > held.x.end)
+      continue;
+    starts.push_back({start.x - held.x.begin, start.y - held.y.begin, start.z - held.z.begin});
+    numbers.push_back(number);
+  }
+  if (starts.empty()) return;
+  const Index count = std::ssize(starts);
+  const Buffer stored = backend_.to_back_end(starts);
+  const Grid<float> out(backend_.memory(), {count});
+  backend_.votes().apply(MeasureNoise{in, as<Offset>(stored), count, out.view.data});
+  for (auto number = numbers.begin();
+       const float deviation : backend_.to_host(out.view.data, count))
+    noise_[*number++] = deviation;
+}
+
+double VoteSource::noise() const {
+  std::vector<double> deviations;  // Flat stretches say nothing of it.
+  std::ranges::copy_if(noise_, std::back_inserter(deviations),
+                       [](float deviation) { return deviation > 0; });
+  return deviations.empty() ? 0 : median(deviations);
+}
+
+// Marks are bytes, and are made a plane at a time, so that the rare block with any needs little.
+void VoteSource::mark_non_finite(View<const float> values) {
+  marks_.emplace(backend_.memory(), PixelType::u8, ChannelLayout::planar, values.extent, 1);
+  const Volume plane = backend_.make_volume({values.extent.x, values.extent.y});
+  for (Index z = 0; z < values.extent.z; ++z) {
+    backend_.combine(Combine::mark_non_finite, values.planes({z, z + 1}), plane.view);
+    backend_.pack(plane.view, marks_->pixels.planes({z, z + 1}), 0);
+  }
+}
+
+void VoteSource::clear_marked(View<float> scores) {
+  const PixelBuffer marks = std::exchange(marks_, std::nullopt).value();
+  const Volume plane = backend_.make_volume({scores.extent.x, scores.extent.y});
+  for (Index z = 0; z < scores.extent.z; ++z) {
+    backend_.unpack(marks.pixels.planes({z, z + 1}), 0, plane.view);
+    backend_.combine(Combine::clear_where_marked, plane.view, scores.planes({z, z + 1}));
+  }
+}
+
+}  // namespace gpuimg

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/backend/resampler.hpp"
+#include "core/ops/operation.hpp"
+#include "core/ops/peaks/peak_finder.hpp"
+#include "core/ops/votes/calibration.hpp"
+#include "core/ops/votes/voting.hpp"
+
+namespace gpuimg {
+
+// What ivote3's options come to for one input.
+struct CellPlan {
+  Extent whole;
+  Vector3 radius{};  // In voxels.
+  Vector3 step{};    // Voxels from one node of the voting grid to the next.
+  VoteShape shape;
+  bool is_dark = false;
+  PeakRule rule;  // With no threshold, it is chosen for each frame.
+};
+
+// The votes of one round, as scores on the input's grid.
+//
+// A block goes through all rounds on its own. Its halo shrinks by twice the reach with each one.
+// Where the demand spills, all of a frame goes through each round in turn instead, and the voters
+// wait in scratch.
+class VoteSource final : public Source {
+ public:
+  // `heaviest` has the heaviest voter of each of the step's images, as far as that is known.
+  VoteSource(const Step& step, const CellPlan& plan, const VoteModel& model, Index round,
+             std::vector<Voter>& heaviest);
+
+  Cost cost(const Demand& demand) const override;
+  void expect(const Demand& demand, std::vector<Box> boxes) override;
+  Volume read(const Box& box, Index channel) override;
+
+  // These are of the blocks of the frame in hand that have been made.
+
+  // The deviation of white noise: the median over a fixed sample of stretches of rows.
+  double noise() const;
+  double noise_gain() const { return reduce_.noise_gain(); }
+  // Whether they are what they would have been with the heaviest voter known from the start.
+  bool is_exact() const;
+
+ private:
+  template <class T>
+  T widened(T nodes, Index reaches) const;
+  Index reaches_before(Index round) const { return 1 + 2 * (round_ - round); }
+  Box source_of(const Box& chosen) const;
+  Demand demand_on_input(const Demand& demand) const;
+
+  void start_frame(Index frame);
+  void vote_round_by_round();
+  Grid<Voter> load_voters(const Box& box, Index round);
+  Grid<Voter> choose_voters(const Box& chosen, const Box* shown);
+  void measure_noise(View<const float> in, const Box& held);
+  void mark_non_finite(View<const float> values);
+  void clear_marked(View<float> scores);
+
+  const Step& step_;
+  Backend& backend_;
+  const CellPlan& plan_;
+  const VoteModel& model_;
+  Index round_;
+  std::vector<Voter>& heaviest_;
+  Extent grid_;
+  Voting voting_;
+  Resampler reduce_, enlarge_;
+  Demand demand_;
+  std::vector<Box> expected_;
+
+  // Of the frame in hand.
+  Index frame_ = -1;
+  std::vector<float> noise_;
+  Voter lightest_ = 0, lightest_on_finer_scale_ = 0;
+  bool has_non_finite_ = false;
+  std::vector<ScratchImage> parked_;  // The voters before the even rounds, and before the odd.
+  std::optional<PixelBuffer> marks_;  // Of the block's voxels that are not finite.
+};
+
+}  // namespace gpuimg
