@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <filesystem>
 #include <functional>
 #include <iterator>
 #include <memory>
@@ -102,6 +103,15 @@ void refuse_unknown_option(CLI::App& command) {
   }
 }
 
+void refuse_repeated_option(const CLI::App& command) {
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->count() < 2 || option->get_items_expected_max() != 1) continue;
+    throw UsageError(fmt::format(
+        "--{} is given more than once; keep one",
+        option->get_lnames().empty() ? option->get_name() : option->get_lnames().back()));
+  }
+}
+
 // Throws CLI::Success for --help and --version.
 void parse(CLI::App& program, const std::vector<std::string>& arguments) {
   if (!arguments.empty()) refuse_unknown_subcommand(arguments.front());
@@ -111,7 +121,10 @@ void parse(CLI::App& program, const std::vector<std::string>& arguments) {
     throw;
   } catch (const CLI::ParseError& error) {
     const auto chosen = program.get_subcommands();
-    if (!chosen.empty()) refuse_unknown_option(*chosen.front());
+    if (!chosen.empty()) {
+      refuse_unknown_option(*chosen.front());
+      refuse_repeated_option(*chosen.front());
+    }
     throw UsageError(fmt::format("{}; see `gpuimg {}--help`", error.what(),
                                  chosen.empty() ? "" : chosen.front()->get_name() + " "));
   }
@@ -123,6 +136,11 @@ std::vector<Words> split_into_steps(const Words& arguments) {
   if (first == nullptr || first->as_step() == nullptr) return {arguments};
   std::vector<Words> steps(1);
   for (const std::string& word : arguments) {
+    if (std::error_code ignored; word.starts_with('!') &&
+                                 find_subcommand(word.substr(1)) != nullptr &&
+                                 !std::filesystem::exists(word, ignored)) {
+      throw UsageError(fmt::format("there is no input {}; put a space after the !", word));
+    }
     if (word == "!" && (steps.back().empty() || steps.back().back() != "--")) {
       steps.emplace_back();
     } else {

@@ -7,6 +7,8 @@ add_library(gpuimg_cuda STATIC
   correlate_cufft.cu
   correlate_direct.cu
   correlate_fused_fft.cu
+  correlate_long_line.cu
+  correlate_one_pass.cu
   correlate_separable.cu
   cuda_backend.cu
   device.cu

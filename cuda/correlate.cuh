@@ -14,6 +14,15 @@ double direct_ms(Extent kernel, Extent out);
 std::unique_ptr<Correlator> make_separable(Device& device, const Factors& factors);
 double separable_ms(Extent kernel, Extent out);
 
+// For a separable kernel's lines that are too long for registers. `axis` is x or y.
+std::unique_ptr<Correlator> make_long_line(Device& device, const std::vector<float>& weights,
+                                           int axis);
+double long_line_ms(Index taps, Extent out);
+
+// Nothing for a flat kernel, a long one, or one of many terms.
+std::unique_ptr<Correlator> make_one_pass(Device& device, const std::vector<Factors>& terms);
+std::optional<double> one_pass_ms(Extent kernel, Index terms, Extent out);
+
 // Whole 128 × 128 transforms in registers: one launch, for 2-D kernels smaller than that.
 std::unique_ptr<FftCorrelator> make_fused_fft(Device& device, const Taps& taps);
 double fused_fft_ms(Extent kernel, Extent out);  // Infinite for a kernel that does not fit.
@@ -34,10 +43,16 @@ class CudaCorrelation final : public CorrelationPrimitives {
 
   std::unique_ptr<Correlator> make_direct(const Taps& taps) override;
   std::unique_ptr<Correlator> make_separable(const Factors& factors) override;
+  std::unique_ptr<Correlator> make_one_pass(const std::vector<Factors>& terms) override {
+    return cuda::make_one_pass(device_, terms);
+  }
   std::unique_ptr<FftCorrelator> make_fft(const Taps& taps) override;
 
   double direct_ms(Extent kernel, Extent out) const override;
   double separable_ms(Extent kernel, Extent out) const override;
+  std::optional<double> one_pass_ms(Extent kernel, Index terms, Extent out) const override {
+    return cuda::one_pass_ms(kernel, terms, out);
+  }
   double fft_ms(Extent kernel, Extent out) const override;
 
  private:

@@ -66,7 +66,8 @@ struct Scatter {
 
   __device__ void operator()(Index x, Index y, Index z) const {
     const Offset at = batch.place(x, y, z);
-    const bool kept = static_cast<unsigned>(z) % batch.tiles.tile.z < batch.tiles.step.z;
+    const bool kept =
+        static_cast<unsigned>(z) % static_cast<unsigned>(batch.tiles.tile.z) < batch.tiles.step.z;
     if (kept && at.x < out.extent.x && at.y < out.extent.y && at.z < out.extent.z) {
       out.row(at.y, at.z)[at.x] = batch.at(x, y, z);
     }

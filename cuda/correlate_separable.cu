@@ -3,6 +3,7 @@
 #include "core/image/view.hpp"
 #include "cuda/correlate.cuh"
 #include "cuda/edge_index.cuh"
+#include "cuda/line_sums.cuh"
 
 namespace gpuimg::cuda {
 namespace {
@@ -28,17 +29,6 @@ struct Job {
   BlockGrid grid;
   bool has_zeros;
 };
-
-// The slow way: see NanWatch.
-template <class ValueAt>
-__device__ __forceinline__ float sum_without_zeros(const float* weights, int taps, ValueAt value) {
-  float sum = 0;
-#pragma unroll 1
-  for (int i = 0; i < taps && sum == sum; ++i) {
-    if (weights[i] != 0) sum = fmaf(weights[i], value(i), sum);
-  }
-  return sum;
-}
 
 template <int Radius>
 __device__ __forceinline__ float4 four_sums(const Line<Radius>& line, const float* values) {
@@ -170,28 +160,29 @@ decltype(auto) with_radius(Index taps, Visit visit) {
 
 constexpr bool is_compiled(Index taps) { return taps <= 2 * widest_radius + 1; }
 
-bool has_zeros(const std::vector<float>& weights, int radius) {
-  return std::ssize(weights) - std::count(weights.begin(), weights.end(), 0.0F) < 2 * radius + 1;
-}
-
-// z first, since that drops a slab's halo planes. Lines too long for registers go to the direct
-// method, one axis at a time.
+// z first, since that drops a block's halo planes. Then y and x, together where they are short.
 class Separable final : public Correlator {
  public:
   Separable(Device& device, const Factors& factors)
       : device_(device), factors_(factors), kernel_(extent_of(factors)) {
-    if (!is_compiled(kernel_.z)) long_z_ = make_direct(device, {{1, kernel_.z, 1}, factors[2]});
+    if (!is_compiled(kernel_.z)) long_z_ = make_long_line(device, factors[2], 1);
     if (!is_compiled(std::max(kernel_.x, kernel_.y))) {
-      long_y_ = make_direct(device, {{1, kernel_.y, 1}, factors[1]});
-      long_x_ = make_direct(device, {{kernel_.x, 1, 1}, factors[0]});
+      long_y_ = make_long_line(device, factors[1], 1);
+      long_x_ = make_long_line(device, factors[0], 0);
     }
   }
 
   void run(View<const float> in, const Window& window, View<float> out) override {
+    run_frames(in, window, out, 1);
+  }
+
+  void run_frames(View<const float> in, const Window& window, View<float> out,
+                  Index frames) override {
+    if (kernel_.z == 1 && frames > 1) return Correlator::run_frames(in, window, out, frames);
     if (kernel_.z == 1) return filter_planes(in, window, out);
     const Volume between = make_volume(device_.memory(), {in.extent.x, in.extent.y, out.extent.z});
-    filter_columns(in.with_y_and_z_swapped(), {{0, window.origin.z, 0}, window.border, window.fill},
-                   between.view.with_y_and_z_swapped());
+    filter_columns(in.planes_as_rows(frames), {{0, window.origin.z, 0}, window.border, window.fill},
+                   between.view.planes_as_rows(frames));
     filter_planes(between.view,
                   {{window.origin.x, window.origin.y, 0},
                    window.border,
@@ -258,11 +249,11 @@ double separable_ms(Extent kernel, Extent out) {
   const Index across = std::max(kernel.x, kernel.y);
   const double planes = is_compiled(across)
                             ? pass_ms(across, out, 0.105)
-                            : direct_ms({1, kernel.y, 1}, out) + direct_ms({kernel.x, 1, 1}, out);
+                            : long_line_ms(kernel.y, out) + long_line_ms(kernel.x, out);
   if (kernel.z == 1) return planes;
-  const Extent swapped{out.x, out.z, out.y};
-  return planes + (is_compiled(kernel.z) ? pass_ms(kernel.z, swapped, 0.045)
-                                         : direct_ms({1, kernel.z, 1}, swapped));
+  const Extent swapped{out.x * out.y, out.z};
+  return planes +
+         (is_compiled(kernel.z) ? pass_ms(kernel.z, swapped, 0.045) : long_line_ms(kernel.z, out));
 }
 
 }  // namespace gpuimg::cuda

@@ -62,7 +62,7 @@ class CudaBackend final : public Backend {
     cuda::combine(device_, how, source, target);
   }
   void resample(const Resample& step) override { cuda::resample(device_, step); }
-  void sort(std::span<SortKey> keys) override { cuda::sort(device_, keys); }
+  void sort(std::span<SortKey> keys, Range bits) override { cuda::sort(device_, keys, bits); }
 
   void aside(const std::function<void()>& work) override { device_.aside(work); }
   void join() override { device_.join(); }

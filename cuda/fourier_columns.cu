@@ -34,6 +34,7 @@ __global__ void __launch_bounds__(gain_threads)
   const unsigned first = place.x * gain_threads * gains_per_thread + threadIdx.x;
   const auto height = static_cast<unsigned>(gains.size.y);
   float2* const column = values + place.y * rows;
+  const unsigned number = static_cast<unsigned>(place.y) / static_cast<unsigned>(block.frames);
   float2 loaded[gains_per_thread];
 #pragma unroll
   for (int i = 0; i < gains_per_thread; ++i) {
@@ -44,7 +45,7 @@ __global__ void __launch_bounds__(gain_threads)
     const unsigned row = first + i * gain_threads;
     if (row >= rows) return;
     const float gain =
-        scale * column_gain<Shape>(gains, block, mask, place.y, row % height, row / height);
+        scale * column_gain<Shape>(gains, block, mask, number, row % height, row / height);
     column[row] = {loaded[i].x * gain, loaded[i].y * gain};
   }
 }
@@ -54,7 +55,7 @@ __global__ void __launch_bounds__(gain_threads)
 void CudaFourier::filter_columns(const ColumnBlock& block, const Gains& gains,
                                  const MaskBlock& mask) {
   const Extent n = gains.size;
-  const Extent given{block.height, block.planes.size(), block.columns.size()};
+  const Extent given{block.height, block.planes.size(), block.runs()};
   const Extent padded{n.y, n.z > 1 ? n.z : given.y, given.z};
   const Index rows = padded.x * padded.y;
   if (rows > INT32_MAX) throw Error("a transform has over 2^31 rows; filter it with --per-plane");

@@ -1,6 +1,5 @@
 #include "cuda/peaks.cuh"
 
-#include "cuda/for_each_voxel.cuh"
 #include "cuda/peaks_marches.cuh"
 
 // From the marks to lists of peaks and runs.
@@ -43,10 +42,34 @@ __device__ void append(std::span<SortKey> keys, unsigned long long* count, unsig
   });
 }
 
-// The whole warp searches each box of each lane.
+// Whether no block that touches the box at `p` holds a greater voxel.
+__device__ bool is_unrivalled(const PeakScan& scan, Offset p) {
+  StepBox blocks;
+#pragma unroll
+  for (int axis = 0; axis < 3; ++axis) {
+    const Index radius = scan.radius[axis];
+    blocks.first[axis] = max(p[axis] - radius, Index{0}) >> scan.block_bits[axis];
+    blocks.last[axis] = min(p[axis] + radius, scan.in.extent[axis] - 1) >> scan.block_bits[axis];
+  }
+  const float value = scan.at(p);
+  bool has_rival = false;
+  for (int z = blocks.first[2]; z <= blocks.last[2] && !has_rival; ++z) {
+    for (int y = blocks.first[1]; y <= blocks.last[1]; ++y) {
+      const float* const row = scan.block_maxima.row(y, z);
+      for (int x = blocks.first[0]; x <= blocks.last[0]; ++x) has_rival |= __ldg(row + x) > value;
+    }
+  }
+  return !has_rival;
+}
+
+// The whole warp searches each box of each lane. Clipped regions have very many, but there each lane
+// can see for itself that there is nothing to find.
 __device__ void search_boxes(const PeakScan& scan, Offset p, Verdicts& verdicts) {
   const Warp warp;
-  const Word to_search = verdicts.to_search(scan);
+  Word to_search = verdicts.to_search(scan);
+  for (Word rest = to_search & verdicts.has_equal; rest != 0; rest &= rest - 1) {
+    if (is_unrivalled(scan, {p.x + lowest_bit(rest), p.y, p.z})) to_search ^= rest & -rest;
+  }
   for (Word lanes = warp.ballot(to_search != 0); lanes != 0; lanes &= lanes - 1) {
     const int lane = lowest_bit(lanes);
     const auto theirs = [&](auto value) { return __shfl_sync(all_lanes, value, lane); };
@@ -80,10 +103,10 @@ __device__ void examine_words(const PeakScan& scan, const Marches& marches, unsi
                               Word word, const KeyLists& lists) {
   const Warp warp;
   const auto row_words = static_cast<unsigned>(scan.row_words());
-  const Index row = scan.own_rows().begin + index / row_words;
-  const Offset p{Index{index % row_words} * word_bits, row % scan.in.extent.y,
-                 row / scan.in.extent.y};
-  word &= scan.own_bits(p);
+  Offset p = place_of(static_cast<unsigned>(scan.own_rows().begin) * row_words + index,
+                      {row_words, scan.in.extent.y});
+  p.x *= word_bits;
+  word &= bits_within(scan.own, p);
   const bool is_flat = word != 0 && is_inside_plateau(scan, p, word);
   Verdicts verdicts = inspect(scan, marches, p, is_flat ? 0 : word);
   if (SearchesBoxes) search_boxes(scan, p, verdicts);
@@ -160,15 +183,13 @@ __global__ void __launch_bounds__(few_runs)
     tally->first_runs[i] = sample_at(scan, lists.runs.data()[i], run_index_shift);
 }
 
-struct SampleKeys {
-  PeakScan scan;
-  const SortKey* keys;
-  int shift;
-  PeakSample* out;
-  __device__ void operator()(Index i, Index, Index) const {
-    out[i] = sample_at(scan, keys[i], shift);
-  }
-};
+constexpr int step_threads = 256;
+
+template <class Step>
+__global__ void __launch_bounds__(step_threads) step_kernel(const __grid_constant__ Step step) {
+  const Index i = Index{blockIdx.x} * step_threads + threadIdx.x;
+  if (i < step.count) step(i);
+}
 
 }  // namespace
 
@@ -190,9 +211,14 @@ PeakCounts CudaPeaks::examine(const PeakScan& scan, std::span<SortKey> lone_peak
           {tally->first_runs, tally->first_runs + (has_all ? tally->runs : 0)}};
 }
 
-void CudaPeaks::sample(const PeakScan& scan, std::span<const SortKey> keys, int shift,
-                       PeakSample* out) {
-  for_each_voxel(device_, {std::ssize(keys)}, SampleKeys{scan, keys.data(), shift, out});
+void CudaPeaks::apply(const PeakStep& step) {
+  std::visit(
+      [&]<class Step>(const Step& chosen) {
+        if (chosen.count > 0)
+          device_.launch(step_kernel<Step>, ceil_div(chosen.count, step_threads), step_threads, 0,
+                         chosen);
+      },
+      step);
 }
 
 }  // namespace gpuimg::cuda

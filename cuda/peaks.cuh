@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ops/peaks/peak_scan.hpp"
+#include "core/ops/peaks/peak_steps.hpp"
 #include "cuda/device.cuh"
 
 namespace gpuimg::cuda {
@@ -13,8 +13,7 @@ class CudaPeaks final : public PeakPrimitives {
   void take_block_maxima(const PeakScan& scan) override;
   PeakCounts examine(const PeakScan& scan, std::span<SortKey> lone_peaks,
                      std::span<SortKey> runs) override;
-  void sample(const PeakScan& scan, std::span<const SortKey> keys, int shift,
-              PeakSample* out) override;
+  void apply(const PeakStep& step) override;
 
  private:
   Device& device_;

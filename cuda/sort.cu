@@ -1,8 +1,9 @@
 #include "cuda/sort.cuh"
 
 #include <cub/block/block_merge_sort.cuh>
+#include <cub/device/device_radix_sort.cuh>
 
-// The lists here are short, so launches are what costs. Merging eight ways at once takes a third of
+// For a short list, launches are what costs. Merging eight ways at once takes a third of
 // the passes of CUB's device sorts, and one launch for each.
 namespace gpuimg::cuda {
 namespace {
@@ -54,12 +55,28 @@ __global__ void __launch_bounds__(merge_threads)
   out[place] = key;
 }
 
+void radix_sort(Device& device, std::span<SortKey> keys, SortKey* spare, Range bits) {
+  cub::DoubleBuffer<SortKey> buffers(keys.data(), spare);
+  std::size_t bytes = 0;
+  const auto run = [&](void* work) {
+    GPUIMG_CUDA_CHECK(cub::DeviceRadixSort::SortKeys(work, bytes, buffers,
+                                                     static_cast<unsigned>(keys.size()), bits.begin,
+                                                     bits.end, device.stream()));
+  };
+  run(nullptr);
+  run(device.memory().allocate(bytes).get());
+  if (buffers.Current() == keys.data()) return;
+  GPUIMG_CUDA_CHECK(cudaMemcpyAsync(keys.data(), spare, keys.size_bytes(), cudaMemcpyDeviceToDevice,
+                                    device.stream()));
+}
+
 }  // namespace
 
-void sort(Device& device, std::span<SortKey> keys) {
+void sort(Device& device, std::span<SortKey> keys, Range bits) {
   const Index count = std::ssize(keys);
   if (count < 2) return;
   const Buffer spare = device.memory().allocate(count * Index{sizeof(SortKey)});
+  if (count > tile * ways * ways) return radix_sort(device, keys, as<SortKey>(spare), bits);
   SortKey *sorted = keys.data(), *other = as<SortKey>(spare);
   for (Index stretch = tile; stretch < count; stretch *= ways) std::swap(sorted, other);
   device.launch(sort_tiles_kernel, ceil_div(count, tile), tile_threads, 0, keys.data(), count,

@@ -8,6 +8,6 @@
 namespace gpuimg::cuda {
 
 // No two keys may be equal.
-void sort(Device& device, std::span<SortKey> keys);
+void sort(Device& device, std::span<SortKey> keys, Range bits);
 
 }  // namespace gpuimg::cuda

@@ -9,6 +9,16 @@ namespace {
 constexpr int tile_width = 32, tile_height = 32, threads = 256;
 constexpr int team_size = 8;
 
+BlockGrid grid_of(const Ballot& ballot) {
+  const Extent extent = ballot.voters.extent;
+  return {{extent.x, extent.y, extent.z * ballot.frames}, tile_width, tile_height};
+}
+
+__device__ Ballot frame_of_block(const Ballot& ballot, BlockGrid grid) {
+  return ballot.frame(static_cast<unsigned>(grid.block().z) /
+                      static_cast<unsigned>(ballot.voters.extent.z));
+}
+
 // Gathers a tile's voters, and hands each to a team of lanes, which take neighbouring nodes of its
 // cone and so share their sectors of memory.
 template <class Visit>
@@ -16,7 +26,8 @@ __device__ void for_each_voter(const Ballot& ballot, BlockGrid grid, Visit visit
   __shared__ std::uint16_t places[tile_width * tile_height];
   __shared__ Voter voters[tile_width * tile_height];
   __shared__ int count;
-  const Offset block = grid.block();
+  Offset block = grid.block();
+  block.z = static_cast<unsigned>(block.z) % static_cast<unsigned>(ballot.voters.extent.z);
   const auto node = [&](int place) {
     return Offset{block.x * tile_width + place % tile_width,
                   block.y * tile_height + place / tile_width, block.z};
@@ -45,7 +56,8 @@ __device__ ConeStep step_at(const Ballot& ballot, std::uint32_t member) {
 }
 
 __global__ void __launch_bounds__(threads)
-    cast_kernel(const __grid_constant__ Ballot ballot, BlockGrid grid) {
+    cast_kernel(const __grid_constant__ Ballot frames, BlockGrid grid) {
+  const Ballot ballot = frame_of_block(frames, grid);
   for_each_voter(ballot, grid, [&](Offset p, Voter voter, std::uint32_t member, std::uint32_t end) {
     const Votes weight = ballot.weight_of(voter);
     for (; member < end; member += team_size) {
@@ -56,7 +68,8 @@ __global__ void __launch_bounds__(threads)
 }
 
 __global__ void __launch_bounds__(threads)
-    aim_kernel(const __grid_constant__ Ballot ballot, BlockGrid grid) {
+    aim_kernel(const __grid_constant__ Ballot frames, BlockGrid grid) {
+  const Ballot ballot = frame_of_block(frames, grid);
   const unsigned team = ((1U << team_size) - 1) << threadIdx.x % warp_size / team_size * team_size;
   for_each_voter(ballot, grid, [&](Offset p, Voter voter, std::uint32_t member, std::uint32_t end) {
     Strongest best;
@@ -78,17 +91,18 @@ void CudaVotes::apply(const VoxelStep& step) {
 }
 
 void CudaVotes::cast(const Ballot& ballot) {
-  GPUIMG_CUDA_CHECK(cudaMemsetAsync(ballot.votes.data, 0,
-                                    ballot.votes.plane * ballot.votes.extent.z * sizeof(Votes),
-                                    device_.stream()));
+  GPUIMG_CUDA_CHECK(
+      cudaMemsetAsync(ballot.votes.data, 0,
+                      ballot.votes.plane * ballot.votes.extent.z * ballot.frames * sizeof(Votes),
+                      device_.stream()));
   if (cast_in_tiles(device_, ballot)) return;
-  const BlockGrid grid(ballot.voters.extent, tile_width, tile_height);
+  const BlockGrid grid = grid_of(ballot);
   device_.launch(cast_kernel, grid.count, threads, 0, ballot, grid);
 }
 
 void CudaVotes::aim(const Ballot& ballot) {
   if (aim_in_tiles(device_, ballot)) return;
-  const BlockGrid grid(ballot.voters.extent, tile_width, tile_height);
+  const BlockGrid grid = grid_of(ballot);
   device_.launch(aim_kernel, grid.count, threads, 0, ballot, grid);
 }
 

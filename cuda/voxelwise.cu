@@ -60,7 +60,11 @@ struct CombineVoxels {
   View<float> target;
   __device__ void operator()(Index x, Index y, Index z) const {
     float& value = target.row(y, z)[x];
-    value = combine_values(how, value, source.row(y, z)[x]);
+    if (how == Combine::set_to_nan) {  // It needs no load, and a copy needs one.
+      value = combine_values(how, 0, 0);
+    } else {
+      value = combine_values(how, how == Combine::copy ? 0 : value, source.row(y, z)[x]);
+    }
   }
 };
 

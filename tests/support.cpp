@@ -108,6 +108,12 @@ Chain::Chain(const Operation& operation, const Image& input, Extent block, bool 
   stage_->prepare();
 }
 
+Points Chain::points() {
+  Points points;
+  dynamic_cast<PointSearch&>(*stage_).run(demand_for(input_->info().extent), {0, 1}, points);
+  return points;
+}
+
 Demand Chain::demand_for(Extent whole) const {
   for (int axis = 0; axis < 3; ++axis) {
     if (block_[axis] > 0) whole[axis] = std::min(whole[axis], block_[axis]);

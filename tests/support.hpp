@@ -43,9 +43,7 @@ class Chain {
         bool spills = false);
 
   Image image() { return pull(dynamic_cast<Filter&>(*stage_)); }
-  Points points() {
-    return dynamic_cast<PointSearch&>(*stage_).run(demand_for(input_->info().extent), 0);
-  }
+  Points points();
   Image side_image(const Side& side) { return pull(*stage_->side_image(side, 0)); }
 
  private:

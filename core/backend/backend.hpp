@@ -75,7 +75,9 @@ class Backend {
 
   virtual void combine(Combine how, View<const float> source, View<float> target) = 0;
   virtual void resample(const Resample& step) = 0;
-  virtual void sort(std::span<SortKey> keys) = 0;
+  // The keys all differ. A back end may pass over the bits outside `bits`.
+  virtual void sort(std::span<SortKey> keys, Range bits) = 0;
+  void sort(std::span<SortKey> keys) { sort(keys, {0, 64}); }
 
   // What `work` starts comes after all so far, but may run beside what follows, until join(). It
   // must not allocate.

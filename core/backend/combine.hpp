@@ -17,6 +17,7 @@ enum class Combine {
   add_infinity_if_reached,
   subtract_infinity_if_reached,
   clear_where_marked,
+  set_to_nan,
   subtract,
 };
 
@@ -37,6 +38,8 @@ constexpr float combine_values(Combine how, float target, float source) {
       return source > 0.5F ? target - infinity : target;
     case Combine::clear_where_marked:
       return source == 0 ? target : 0.0F;
+    case Combine::set_to_nan:
+      return std::numeric_limits<float>::quiet_NaN();
     case Combine::subtract:
       break;
   }

@@ -1,26 +1,13 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 
+#include "core/backend/atomics.hpp"
 #include "core/backend/convert_value.hpp"
 #include "core/image/extent.hpp"
 #include "core/image/view.hpp"
 
 namespace gpuimg {
-
-// A maximum that all threads share. Most find it high enough already, and only read.
-// NOLINTNEXTLINE(readability-non-const-parameter)
-GPUIMG_HOST_DEVICE inline void raise_to(std::uint32_t* maximum, std::uint32_t value) {
-#ifdef __CUDA_ARCH__
-  if (*maximum < value) atomicMax(maximum, value);
-#else
-  const std::atomic_ref shared(*maximum);
-  for (std::uint32_t seen = shared.load(std::memory_order_relaxed);
-       seen < value && !shared.compare_exchange_weak(seen, value, std::memory_order_relaxed);) {
-  }
-#endif
-}
 
 // A blur along one axis that also changes the grid. Output i is the weighted mean of the finite
 // values among `taps` inputs from first[i] on, and NaN where there is none.
@@ -53,7 +40,7 @@ struct Resample {
   }
 
   GPUIMG_HOST_DEVICE float mean_of_finite(const float* values, const float* weight) const {
-    raise_to(saw_non_finite, 1);
+    raise_to(saw_non_finite, 1U);
     double sum = 0, total = 0;
     for (int i = 0; i < taps; ++i) {
       if (!is_finite(values[i * stride()])) continue;

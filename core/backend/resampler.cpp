@@ -58,7 +58,7 @@ void Resampler::set_axis(int axis, Index in, double step, Index taps, const Firs
   const Index out = out_[axis];
   taps = std::min(taps, in);
   Axis& line = axes_[axis] = {in, step, static_cast<int>(taps), std::vector<Index>(out)};
-  std::vector<float> weights(out * taps);
+  line.weights.resize(out * taps);
   std::vector<double> own(taps);
   for (Index i = 0; i < out; ++i) {
     line.first[i] = std::clamp<Index>(first(i), 0, in - taps);
@@ -68,11 +68,22 @@ void Resampler::set_axis(int axis, Index in, double step, Index taps, const Firs
       squares += own[tap] * own[tap];
     }
     for (Index tap = 0; tap < taps; ++tap)
-      weights[i * taps + tap] = static_cast<float>(own[tap] / sum);
+      line.weights[i * taps + tap] = static_cast<float>(own[tap] / sum);
     if (i == out / 2) line.noise_gain = std::sqrt(squares) / sum;
   }
-  line.stored_first = backend_.to_back_end(line.first);
-  line.stored_weights = backend_.to_back_end(weights);
+}
+
+void Resampler::store(Axis& axis, Index frames) {
+  if (axis.stored_frames >= frames) return;
+  std::vector<Index> first;
+  std::vector<float> weights;
+  for (Index frame = 0; frame < frames; ++frame) {
+    for (const Index tap : axis.first) first.push_back(frame * axis.in + tap);
+    weights.insert(weights.end(), axis.weights.begin(), axis.weights.end());
+  }
+  axis.stored_first = backend_.to_back_end(first);
+  axis.stored_weights = backend_.to_back_end(weights);
+  axis.stored_frames = frames;
 }
 
 // The ends reach the input's, so that all of the output has all of the input as its source.
@@ -128,19 +139,20 @@ double Resampler::noise_gain() const {
 }
 
 Volume Resampler::run(View<const float> in, const Box& held, const Box& out,
-                      std::uint32_t* saw_non_finite, View<float> into) const {
+                      std::uint32_t* saw_non_finite, View<float> into) {
   Volume result;
   const std::vector<int> order = passes();
   // An axis that gets no pass is only cut.
   Box used = Box::whole(in.extent);
   for (const int i : {1, 2}) {
-    if (std::ranges::count(order, i) == 0) used[i] = out.within(held)[i];
+    if (std::ranges::count(order, i) == 0 && out.frames == 1) used[i] = out.within(held)[i];
   }
   in = in.crop(used);
   for (const int i : order) {
-    const Axis& axis = axes_[i];
+    Axis& axis = axes_[i];
+    store(axis, i == 2 ? out.frames : 1);
     Extent extent = in.extent;
-    extent[i] = out[i].size();
+    extent[i] = out.extent()[i];
     Volume next =
         i == order.back() && into.data != nullptr ? Volume{{}, into} : backend_.make_volume(extent);
     backend_.resample({in, next.view, i, axis.taps, as<Index>(axis.stored_first) + out[i].begin,

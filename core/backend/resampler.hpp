@@ -33,7 +33,7 @@ class Resampler {
   // `in` holds `held`, which holds source_of(out). Raises `saw_non_finite`, in the back end's
   // memory, if it meets any. The result is put `into` a view where one is given.
   Volume run(View<const float> in, const Box& held, const Box& out, std::uint32_t* saw_non_finite,
-             View<float> into = {}) const;
+             View<float> into = {});
 
  private:
   struct Axis {
@@ -42,6 +42,8 @@ class Resampler {
     int taps = 1;
     std::vector<Index> first;
     double noise_gain = 1;
+    std::vector<float> weights;
+    Index stored_frames = 0;  // The tables in the back end are repeated for so many.
     Buffer stored_first, stored_weights;
   };
   using FirstTap = std::function<Index(Index out)>;
@@ -49,6 +51,7 @@ class Resampler {
 
   void set_axis(int axis, Index in, double step, Index taps, const FirstTap& first,
                 const Weight& weight);
+  void store(Axis& axis, Index frames);
   std::vector<int> passes() const;
 
   Backend& backend_;

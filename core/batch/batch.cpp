@@ -121,8 +121,7 @@ std::unique_ptr<JobRunner> open_early(const Job& job, const BatchOptions& option
   }
 }
 
-JobResult rehearse(const Job& job, const BatchOptions& options, Journal& journal,
-                   Backend& backend) {
+JobResult dry_run(const Job& job, const BatchOptions& options, Journal& journal, Backend& backend) {
   if (!job.fault.empty()) return {job.input, {}, job.fault};
   JobRunner runner(job, options.job);
   runner.result.outputs = job.all_outputs();
@@ -133,7 +132,7 @@ JobResult rehearse(const Job& job, const BatchOptions& options, Journal& journal
   try {
     blaming(job.input, [&] {
       runner.open();
-      runner.rehearse(backend);
+      runner.dry_run(backend);
     });
   } catch (const FileError& error) {
     runner.result.error = error.what();
@@ -162,7 +161,7 @@ Report run_batch(const BatchOptions& options, const GpuAccess& gpu, BatchObserve
   queue.start(backends, plan.passed_over);
   if (options.dry_run) {
     while (const auto item = queue.claim())
-      queue.record(*item, rehearse(jobs[*item], options, journal, backends.main()));
+      queue.record(*item, dry_run(jobs[*item], options, journal, backends.main()));
     return queue.close(0, 0);
   }
   if (options.resume) remove_leftovers(jobs, options.report);

@@ -83,7 +83,7 @@ class CpuBackend final : public Backend {
   }
 
   void resample(const Resample& step) override { for_each_voxel(step); }
-  void sort(std::span<SortKey> keys) override { parallel_sort(keys); }
+  void sort(std::span<SortKey> keys, Range /*bits*/) override { parallel_sort(keys); }
 
   void wait() override {}
   std::vector<double> time_runs(int runs, const std::function<void()>& work) override {

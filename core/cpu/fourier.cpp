@@ -176,7 +176,7 @@ Index worker_count(const MemoryPool& memory, Extent size, Index jobs) {
 template <class Use>
 void for_each_transform(const MemoryPool& memory, const ColumnBlock& block, Extent size, Use use) {
   const Index depth = size.z > 1 ? block.planes.size() : 1;
-  const Index count = block.columns.size() * block.planes.size() / depth;
+  const Index count = block.runs() * block.planes.size() / depth;
   std::atomic<Index> next = 0;
   const Index workers = std::min<Index>(worker_count(memory, size, count), thread_count());
   parallel_ranges(workers, count * size.rows(), [&](Range /*workers*/) {
@@ -225,8 +225,8 @@ void CpuFourier::filter_columns(const ColumnBlock& block, const Gains& gains,
   for_each_transform(memory_, block, n, [&](Index index, const ColumnTransform& transform) {
     for (Index z = 0; z < n.z; ++z) {
       with_profile(gains.profile, [&](auto shape) {
-        apply_gains<shape()>(gains, block, mask, index / in_column, z + index % in_column,
-                             transform.plane(z));
+        apply_gains<shape()>(gains, block, mask, index / in_column / block.frames,
+                             z + index % in_column, transform.plane(z));
       });
     }
     transform.inverse(block.values + index * depth * block.height, block.height, depth);

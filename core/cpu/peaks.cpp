@@ -36,7 +36,7 @@ void list_rows(View<const float> in, Range y, Range z, std::vector<const float*>
 void examine_row(const PeakScan& scan, Index y, Index z, std::vector<SortKey>& lone,
                  std::vector<SortKey>& runs) {
   const auto word_at = [&, words = scan.words(y, z)](Index x) {
-    return words[x / word_bits] & scan.own_bits({x, y, z});
+    return words[x / word_bits] & bits_within(scan.own, {x, y, z});
   };
   const auto is_flat = [&](Index x) {
     return x < scan.in.extent.x && is_inside_plateau(scan, {x, y, z}, word_at(x));
@@ -122,13 +122,14 @@ PeakCounts CpuPeaks::examine(const PeakScan& scan, std::span<SortKey> lone_peaks
   return {lone_count, run_count, {}};
 }
 
-void CpuPeaks::sample(const PeakScan& scan, std::span<const SortKey> keys, int shift,
-                      PeakSample* out) {
-  parallel_ranges(std::ssize(keys), 64, [&](Range part) {
-    for (Index i = part.begin; i < part.end; ++i) {
-      out[i] = sample_at(scan, keys[i], shift);
-    }
-  });
+void CpuPeaks::apply(const PeakStep& step) {
+  std::visit(
+      [](const auto& chosen) {
+        parallel_ranges(chosen.count, 16, [&](Range part) {
+          for (Index i = part.begin; i < part.end; ++i) chosen(i);
+        });
+      },
+      step);
 }
 
 }  // namespace gpuimg

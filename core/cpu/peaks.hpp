@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ops/peaks/peak_scan.hpp"
+#include "core/ops/peaks/peak_steps.hpp"
 
 namespace gpuimg {
 
@@ -10,8 +10,7 @@ class CpuPeaks final : public PeakPrimitives {
   void take_block_maxima(const PeakScan& scan) override;
   PeakCounts examine(const PeakScan& scan, std::span<SortKey> lone_peaks,
                      std::span<SortKey> runs) override;
-  void sample(const PeakScan& scan, std::span<const SortKey> keys, int shift,
-              PeakSample* out) override;
+  void apply(const PeakStep& step) override;
 };
 
 }  // namespace gpuimg

@@ -9,6 +9,9 @@ class CpuVotes final : public VotePrimitives {
   void apply(const VoxelStep& step) override;
   void cast(const Ballot& ballot) override;
   void aim(const Ballot& ballot) override;
+
+ private:
+  void for_each_frame(const Ballot& ballot, void (CpuVotes::*work)(const Ballot&));
 };
 
 }  // namespace gpuimg

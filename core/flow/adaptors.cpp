@@ -60,15 +60,19 @@ Demand Images::demand_on_input(const Demand& demand) const {
   return wanted;
 }
 
-// Whole frames of the input, or planes of one.
+Range Images::group(const Demand& demand, Index image) const {
+  const bool is_within_frame = demand.frames < planes_;
+  const Index size = is_within_frame ? demand.frames : demand.frames / planes_ * planes_;
+  const Range within = is_within_frame ? Range{0, planes_}.moved_by(image / planes_ * planes_)
+                                       : Range{0, info_.frames};
+  return Range{0, size}.moved_by(image - (image - within.begin) % size).shared_with(within);
+}
+
 Box Images::group_of(Index image) const {
-  const Index most = lending_.value().frames;
-  const Index size = most < planes_ ? most : most / planes_ * planes_;
-  const Range within = most < planes_ ? Range{0, planes_}.moved_by(image / planes_ * planes_)
-                                      : Range{0, info_.frames};
-  Box group = Box::whole(info_.extent, image - (image - within.begin) % size);
-  group.frames = std::min(size, within.end - group.frame);
-  return group;
+  const Range images = group(lending_.value(), image);
+  Box box = Box::whole(info_.extent, images.begin);
+  box.frames = images.size();
+  return box;
 }
 
 Cost Images::cost(const Demand& demand) const {
@@ -97,13 +101,13 @@ void Images::expect(const Demand& demand, std::vector<Box> boxes) {
 
 Volume Images::read(const Box& box, Index channel) {
   if (!lending_) return input_.read(place(box), channel);
-  if (const Box group = group_of(box.frame); held_.view.data == nullptr || group != group_) {
+  if (const Box wanted = group_of(box.frame); held_.view.data == nullptr || wanted != group_) {
     held_ = {};
-    held_ = input_.read(place(group), channel);
-    group_ = group;
+    held_ = input_.read(place(wanted), channel);
+    group_ = wanted;
   }
-  return part_of(work_.backend, held_.view.planes(group_.planes_of_frame(box.frame - group_.frame)),
-                 box);
+  return part_of(work_.backend, held_.view,
+                 box.moved_by({0, 0, (box.frame - group_.frame) * info_.extent.z}));
 }
 
 KeptFrame::KeptFrame(Workspace& work, Source& input)
@@ -112,9 +116,34 @@ KeptFrame::KeptFrame(Workspace& work, Source& input)
   fits_ = cost.parked == 0 && 2 * (cost.peak + cost.held) <= work.budget.back_end &&
           2 * cost.host <= work.budget.host &&
           4 * volume_bytes(info_.extent) <= work.budget.back_end;
+  const bool is_dear =
+      cost.compute_ms > 0 || input.cost({.block = {}, .order = Order::overlapping}).parked > 0;
+  if (fits_ || !is_dear) return;
+  making_ = work.plan(info_.extent, 1, [&](const Demand& demand) {
+    const Index bytes = volume_bytes(demand.block);
+    return input.cost(demand).then(bytes, 0, 0) +
+           Cost{.host = work.is_host ? 0 : bytes,
+                .overhead_ms = work.runs_ms(count_runs(demand.block, info_.extent))};
+  });
 }
 
 void KeptFrame::keep() {
+  if (making_) {
+    Backend& backend = work_.backend;
+    work_.scratch.set_spare_memory(0);  // The memory is for the plans that read it.
+    parked_.emplace(work_.scratch, ImageInfo{.extent = info_.extent, .type = PixelType::f32});
+    work_.scratch.set_spare_memory(making_->spare_bytes);
+    input_.expect(making_->demand, making_->boxes(1));
+    for (const Box& box : making_->boxes(1)) {
+      const Volume values = input_.read(box, 0);
+      const PixelBuffer dense(backend.memory(), PixelType::f32, ChannelLayout::planar, box.extent(),
+                              1);
+      backend.pack(values.view, dense.pixels, 0);
+      work_.clock.time(&StageTimes::download,
+                       [&] { parked_->save(backend, box, dense.pixels.data); });
+    }
+    input_.expect({}, {});
+  }
   if (!fits_) return;
   const Box whole = Box::whole(info_.extent);
   input_.expect({info_.extent}, {whole});
@@ -125,6 +154,18 @@ void KeptFrame::keep() {
 
 Cost KeptFrame::cost(const Demand& demand) const {
   Cost cost = input_.cost(demand);
+  if (making_) {
+    const Index bytes = volume_bytes(demand.block);
+    const Cost loading{.peak = 2 * bytes,
+                       .result = bytes,
+                       .host = work_.is_host ? 0 : bytes,
+                       .copy_ms = work_.copy_ms(bytes),
+                       .overhead_ms = work_.runs_ms(count_runs(demand.block, info_.extent))};
+    if (info_.frames == 1) cost = loading;
+    cost.peak = std::max(cost.peak, loading.peak);
+    cost.host = std::max(cost.host, loading.host);
+    cost.parked = std::max(cost.parked, making_->disk_bytes()) + Grid<float>::bytes(info_.extent);
+  }
   if (!fits_) return cost;
   if (info_.frames == 1) {
     const Index part = demand.block == info_.extent && demand.order == Order::tiled
@@ -142,7 +183,16 @@ void KeptFrame::expect(const Demand& demand, std::vector<Box> boxes) {
 }
 
 Volume KeptFrame::read(const Box& box, Index channel) {
-  return holds(box) ? part_of(work_.backend, kept_.view, box) : input_.read(box, channel);
+  if (!holds(box)) return input_.read(box, channel);
+  if (fits_) return part_of(work_.backend, kept_.view, box);
+  const PixelBuffer dense(work_.backend.memory(), PixelType::f32, ChannelLayout::planar,
+                          box.extent(), 1);
+  Volume values = work_.backend.make_volume(box.extent());
+  work_.clock.time(&StageTimes::upload, [&] {
+    parked_.value().load(work_.backend, box, dense.pixels.data);
+    work_.backend.unpack(dense.pixels, 0, values.view);
+  });
+  return values;
 }
 
 }  // namespace gpuimg

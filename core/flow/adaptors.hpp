@@ -31,12 +31,14 @@ class Grey final : public Source {
 
 // The images that a search or a fit takes one at a time: the frames of a grey source, or with
 // `per_plane` its planes. Each is a frame here. Where they are not cut, Demand::frames of them are
-// made at once, and lent out one by one.
+// made at once, and lent out.
 class Images final : public Source {
  public:
   // Only the first `frames` of the input are seen.
   Images(Workspace& work, Source& input, bool per_plane, Index frames);
 
+  // The images that are made together with this one: whole frames of the input, or planes of one.
+  Range group(const Demand& demand, Index image) const;
   Box place(const Box& box) const;  // In the input.
 
   Cost cost(const Demand& demand) const override;
@@ -58,8 +60,9 @@ class Images final : public Source {
   Volume held_;
 };
 
-// For a step that reads the first frame of a grey source several times. It is made once and kept,
-// where that leaves most of the memory free.
+// For a step that reads the first frame of a grey source several times. It is made once, and kept
+// in memory where that leaves most of it free. Else it is kept in scratch, unless it is as quickly
+// read again.
 class KeptFrame final : public Source {
  public:
   KeptFrame(Workspace& work, Source& input);
@@ -71,12 +74,16 @@ class KeptFrame final : public Source {
   Volume read(const Box& box, Index channel) override;
 
  private:
-  bool holds(const Box& box) const { return fits_ && box.frame == 0 && box.frames == 1; }
+  bool holds(const Box& box) const {
+    return (fits_ || making_) && box.frame == 0 && box.frames == 1;
+  }
 
   Workspace& work_;
   Source& input_;
   bool fits_;
   Volume kept_;
+  std::optional<Plan> making_;  // For scratch.
+  std::optional<ScratchImage> parked_;
 };
 
 }  // namespace gpuimg

@@ -81,7 +81,7 @@ PixelBuffer FileSource::take(const Box& box) {
   return std::move(block->on_device ? *block->on_device : *block->on_host);
 }
 
-void FileSource::start_reading(const Box& box, const Demand& manner) {
+void FileSource::start_reading(const Box& box, const Demand& demand) {
   const ImageInfo& file = reader_.info();
   const Index room = demand_.extent().voxels();
   if (!window_ && !boxes_.empty() && ReadWindow::is_needed(reader_, demand_))
@@ -94,7 +94,7 @@ void FileSource::start_reading(const Box& box, const Demand& manner) {
   if (!work_.is_host) block.on_device.emplace(work_.backend.memory(), block.on_host->pixels, room);
   work_.backend.wait();  // Kernels may still use what the pool has handed out.
   next_ = std::move(block);
-  reading_ = Workspace::start(manner, [this, is_read] {
+  reading_ = Workspace::start(demand, [this, is_read] {
     const Pixels& pixels = next_->on_host->pixels;
     if (!is_read) {
       work_.clock.time_beside(&StageTimes::read, [&] {

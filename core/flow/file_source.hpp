@@ -41,7 +41,7 @@ class FileSource final : public Source {
     std::optional<PixelBuffer> on_host, on_device;
   };
 
-  void start_reading(const Box& box, const Demand& manner);
+  void start_reading(const Box& box, const Demand& demand);
   void stop_reading();
   void note_progress(const Box& box);
   bool is_decoded();

@@ -13,8 +13,9 @@ namespace gpuimg {
 ImageSink::ImageSink(Workspace& work, ImageInfo image, Target target)
     : work_(work), image_(std::move(image)), target_(std::move(target)) {
   if (target_.path.empty()) return;
-  takes_any_box_ = !target_.as_slices && blaming(target_.path, [&] {
-    return takes_any_box(target_.path, target_.options);
+  blaming(target_.path, [&] {
+    if (!target_.as_slices) require_writable(target_.path, image_);
+    takes_any_box_ = !target_.as_slices && takes_any_box(target_.path, target_.options);
   });
 }
 
@@ -36,6 +37,11 @@ Cost ImageSink::cost(const Demand& demand, const Cost& made) const {
   return needs_window(demand.block) ? cost + WriteWindow::cost(work_, image_, demand.block) : cost;
 }
 
+Plan ImageSink::plan_for(const Source& source) const {
+  return work_.plan(source.info().extent, place ? 1 : image_.frames,
+                    [&](const Demand& demand) { return cost(demand, source.cost(demand)); });
+}
+
 void ImageSink::create_file(StagedFiles& files) {
   if (target_.path.empty()) return;
   const auto create = target_.as_slices ? create_slices : create_writer;
@@ -45,6 +51,7 @@ void ImageSink::create_file(StagedFiles& files) {
 
 Index ImageSink::pull(Source& source, const Plan& plan, const Inspect& inspect) {
   const std::vector<Box> boxes = plan.boxes(place ? source.info().frames : image_.frames);
+  work_.scratch.set_spare_memory(plan.spare_bytes);
   source.expect(plan.demand, boxes);
   start(plan.demand);
   Index clipped = 0;

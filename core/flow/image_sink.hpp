@@ -22,6 +22,7 @@ class ImageSink {
     WriteOptions options;
   };
 
+  // Refuses an image that the format cannot hold.
   ImageSink(Workspace& work, ImageInfo image, Target target);
 
   const ImageInfo& image() const { return image_; }
@@ -30,7 +31,8 @@ class ImageSink {
   // `made` is the cost of one channel of a block.
   Cost cost(const Demand& demand, const Cost& made) const;
 
-  // Refuses an image that the format cannot hold.
+  Plan plan_for(const Source& source) const;
+
   void create_file(StagedFiles& files);
   // Rounds and writes what `source` gives for the boxes of `plan`. It returns how many values it
   // had to clamp. `inspect` sees them before that.

@@ -71,7 +71,7 @@ class Planner {
   std::optional<Plan> fitting(const Demand& demand) const {
     const Cost cost = cost_of_(demand);
     const Index back_end = cost.peak + cost.held;
-    const Index spare = budget_.host - cost.host - (budget_.is_one ? back_end : 0);
+    const Index spare = budget_.host - cost.host - (budget_.is_same_memory ? back_end : 0);
     if (back_end > budget_.back_end || spare < 0) return std::nullopt;
     return Plan{whole_, demand, cost, spare};
   }
@@ -101,21 +101,24 @@ class Planner {
   }
 
   double total_ms(const Plan& plan) const {
-    constexpr double block_ms = 0.2, fresh_page_ms_per_byte = 2e-7, disk_ms_per_byte = 2e-6;
+    constexpr double block_ms = 0.2, fresh_page_ms_per_byte = 2e-7, disk_ms_per_byte = 2e-6,
+                     allocation_ms_per_byte = 3e-8;
     const Cost& cost = plan.cost;
     // On the CPU, the stages compete for the same cores.
     const double hidden = !plan.demand.overlaps_stages ? 0
                                                        : std::min(cost.compute_ms, cost.copy_ms) *
-                                                             (budget_.is_one ? 0.5 : 1);
+                                                             (budget_.is_same_memory ? 0.5 : 1);
     const double each = cost.compute_ms + cost.copy_ms + cost.overhead_ms + block_ms;
-    const Index fresh = cost.host + cost.parked + (budget_.is_one ? cost.peak + cost.held : 0);
+    const Index fresh =
+        cost.host + cost.parked + (budget_.is_same_memory ? cost.peak + cost.held : 0);
     const double blocks = real(plan.blocks() * frames_);
     return blocks * each - (blocks - 1) * hidden + real(fresh) * fresh_page_ms_per_byte +
+           real(cost.peak + cost.held) * allocation_ms_per_byte +
            real(plan.disk_bytes() * frames_) * disk_ms_per_byte;
   }
 
   // Cuts in x break up the file's rows, so they are tried only while they gain.
-  void try_cuts(const Demand& manner) {
+  void try_cuts(const Demand& options) {
     double best_ms = infinity;
     for (Index across = 1, misses = 0; misses < 3; across = next_count(across)) {
       const Index width = ceil_div(whole_.x, across);
@@ -123,7 +126,7 @@ class Planner {
       double ms = infinity;
       for (Index layers = 1;; layers = next_count(layers)) {
         const Index depth = ceil_div(whole_.z, layers);
-        ms = std::min(ms, try_heights(manner.of({width, 1, depth})));
+        ms = std::min(ms, try_heights(options.of({width, 1, depth})));
         if (depth == 1) break;
       }
       misses = ms < best_ms || best_ms == infinity ? 0 : misses + 1;
@@ -178,23 +181,26 @@ Plan plan_blocks(Extent whole, Index frames, const CostOf& cost_of, Cuts cuts, c
                  const Warn& warn) {
   Planner planner(whole, frames, cost_of, budget);
   const std::optional<Plan> plan = planner.plan(cuts);
-  if (!plan) {
-    throw OverMemoryLimit(
-        "not even the smallest block, with what it depends on, fits in memory; raise --memory, or "
-        "if the GPU is full give --backend cpu");
-  }
-  const double factor = planner.halo_factor(*plan);
-  for (Budget more = budget; factor > most_halo_factor && more.back_end < Index{1} << 50;) {
+  const double factor = plan ? planner.halo_factor(*plan) : 0;
+  if (plan && factor <= most_halo_factor) return *plan;
+
+  std::string remedy = "raise --memory";
+  for (Budget more = budget; more.back_end < Index{1} << 50;) {
     more.back_end =
         static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(more.back_end) + 1));
     more.host = std::max(more.host, more.back_end);
     const auto larger = Planner(whole, frames, cost_of, more).plan(cuts);
     if (!larger || planner.halo_factor(*larger) > most_halo_factor) continue;
-    warn(fmt::format(
-        "with so little memory, the blocks' halos make {:.1f} times the work; --memory {} would do",
-        factor, size_text(more.back_end)));
+    remedy = fmt::format("--memory {} would do", size_text(more.back_end));
     break;
   }
+  if (!plan)
+    throw OverMemoryLimit(
+        fmt::format("not even the smallest block, with what it depends on, fits in memory; {}, or "
+                    "if the GPU is full --backend cpu",
+                    remedy));
+  warn(fmt::format("with so little memory, the blocks' halos make {:.1f} times the work; {}",
+                   factor, remedy));
   return *plan;
 }
 

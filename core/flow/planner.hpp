@@ -15,8 +15,8 @@ namespace gpuimg {
 // The memory that a plan may use.
 struct Budget {
   Index back_end = 0, host = 0;
-  bool is_one = false;    // Both are the same memory.
-  bool is_timed = false;  // Stages do not overlap, and what fits is not cut.
+  bool is_same_memory = false;  // Both are the same memory.
+  bool is_timed = false;        // Stages do not overlap, and what fits is not cut.
 };
 
 enum class Cuts {

@@ -27,6 +27,9 @@ struct ImageInfo {
   ColourModel colour = ColourModel::none;
   std::vector<std::string> channel_names;  // Empty, or one for each channel.
   Geometry geometry;
+  // For mending a carried header: the file's voxels in each of these, and its frames before these.
+  Vector3 shrunk_by{1, 1, 1};
+  Index skipped_frames = 0;
   // What only some formats understand, carried untouched from reader to writer, under keys that
   // the reader chooses.
   std::map<std::string, std::string> metadata;

@@ -26,8 +26,15 @@ struct View {
   }
   constexpr View planes(Range z) const { return crop({{0, extent.x}, {0, extent.y}, z}); }
 
-  constexpr View with_y_and_z_swapped() const {
-    return {data, {extent.x, extent.z, extent.y}, plane, pitch};
+  constexpr View frame(Index i, Index frames) const {
+    return planes(Range{0, extent.z / frames}.moved_by(i * (extent.z / frames)));
+  }
+
+  // For planes that are `frames` volumes: each volume as a plane, and each of its planes, with its
+  // padding, as a row.
+  constexpr View planes_as_rows(Index frames) const {
+    return {
+        data, {pitch * extent.y, extent.z / frames, frames}, plane, plane * (extent.z / frames)};
   }
 
   template <std::same_as<const T> ReadOnly>

@@ -33,6 +33,7 @@ class CroppedReader final : public RegriddedReader {
   CroppedReader(std::unique_ptr<Reader> file, const Box& box)
       : RegriddedReader(std::move(file), box.one_frame(0).extent()), box_(box) {
     info_.frames = box.frames;
+    info_.skipped_frames = box.frame;
     info_.geometry.move_origin_to(box.corner());
   }
 

@@ -102,8 +102,7 @@ std::unique_ptr<Writer> create_writer(const fs::path& path, const ImageInfo& inf
                                       const WriteOptions& options, StagedFiles& files,
                                       const Warn& warn) {
   const Format& format = writable_format(path);
-  check_limits(info);
-  check_capacity(format, info);
+  require_writable(path, info);
   warn_of_losses(format, info, warn);
   if (format.keeps.world && format.create != create_nifti && holds_nifti_displacements(info)) {
     warn(fmt::format(
@@ -126,6 +125,11 @@ std::string stem_of(const fs::path& path) {
   const std::string name = path.filename().string();
   const std::size_t cut = match_extension(path).extension.size();
   return cut > 0 && cut < name.size() ? name.substr(0, name.size() - cut) : path.stem().string();
+}
+
+void require_writable(const fs::path& path, const ImageInfo& info) {
+  check_limits(info);
+  check_capacity(writable_format(path), info);
 }
 
 bool takes_any_box(const fs::path& path, const WriteOptions& options) {

@@ -102,6 +102,9 @@ PixelType nearest_writable_type(const std::filesystem::path& path, PixelType wan
 std::string image_extension(const std::filesystem::path& path);
 // The name without its extension: "a" for "x/a.ome.tif".
 std::string stem_of(const std::filesystem::path& path);
+// What create_writer() would refuse at once.
+void require_writable(const std::filesystem::path& path, const ImageInfo& info);
+
 // Whether the writer for `path` puts each box in its place, in any order.
 bool takes_any_box(const std::filesystem::path& path, const WriteOptions& options);
 

@@ -95,8 +95,7 @@ void Pipeline::prepare() {
 }
 
 Cost Pipeline::cost(const Demand& demand) {
-  if (auto* points = last_stage<PointSearch>()) return points->cost(demand);
-  if (auto* features = last_stage<FeatureSearch>()) return features->cost(demand);
+  if (auto* search = last_stage<Search>()) return search->cost(demand);
   return stages_.empty() ? file.cost_of_taking(demand) : image_->cost(demand);
 }
 

@@ -32,6 +32,12 @@ void write_point_table(const Points& points, const ImageInfo& file, PointStyle s
 
 PointImage::PointImage(Backend& backend, ImageInfo info, Points points)
     : Source(std::move(info)), backend_(backend), points_(std::move(points)) {
+  // Padding, or the middle of a partly filled bin, may lie outside.
+  const auto inside = [&](double place, int axis) {
+    return std::clamp(place, 0.0, real(info_.extent[axis] - 1));
+  };
+  for (Point& point : points_)
+    point = {inside(point.x, 0), inside(point.y, 1), inside(point.z, 2), point.score, point.frame};
   // Where sub-voxel positions round to one voxel, the best comes last and stays.
   std::ranges::reverse(points_);
   std::ranges::stable_sort(points_, {}, row_of);

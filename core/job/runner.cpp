@@ -31,8 +31,8 @@ namespace gpuimg {
 namespace {
 
 // What a preview keeps of the first frame of a grey source.
-struct Glimpse {
-  Glimpse(Workspace& work, Source& source)
+struct FramePreview {
+  FramePreview(Workspace& work, Source& source)
       : thumbnail({.extent = source.info().extent, .type = PixelType::f32}, {0, 1}),
         sample(source.info().extent) {
     ImageSink sink(work, {.extent = source.info().extent, .type = PixelType::f32}, {});
@@ -40,7 +40,7 @@ struct Glimpse {
       thumbnail.add(box, pixels);
       sample.add(box, pixels);
     };
-    pull_all(work, source, sink);
+    sink.pull(source, sink.plan_for(source));
   }
 
   Thumbnail thumbnail;
@@ -91,13 +91,18 @@ class Attempt {
                  Cost{.host = 3 * volume_bytes(demand.extent())};
         },
         cuts);
+    sides_ = std::make_unique<SideOutputs>(job_, options_, main_);
     return plan;
+  }
+
+  Index disk_bytes(const Plan& plan) const {
+    return std::max(plan.disk_bytes(), sides_->disk_bytes());
   }
 
   void run() {
     const Plan plan = this->plan();
     if (sink_) sink_->create_file(files_);
-    sides_ = std::make_unique<SideOutputs>(job_, options_, main_, files_);
+    sides_->create_files(files_);
     if (auto* search = main_.last_stage<PointSearch>()) {
       find_points(*search, plan);
     } else if (main_.images() != nullptr) {
@@ -113,7 +118,7 @@ class Attempt {
       result_.results.emplace_back("encoder", std::string(sink_->encoder()));
 
     if (sink_) result_.outputs = sink_->files(files_);
-    std::ranges::copy(sides_->files(), std::back_inserter(result_.outputs));
+    std::ranges::copy(sides_->files(files_), std::back_inserter(result_.outputs));
     if (!job_.preview.empty()) result_.outputs.push_back(job_.preview);
     const StageTimes& ms = work_.clock.ms();
     result_.ms = {result_.ms.read + ms.read, ms.upload, result_.ms.compute, ms.download, ms.write};
@@ -121,7 +126,10 @@ class Attempt {
 
   // Those of one image, in the pixels of the input file.
   Features features_of(Pipeline& pipeline, const Plan& plan, Index image) {
-    Features features = search(pipeline, *pipeline.last_stage<FeatureSearch>(), plan, image);
+    Features features;
+    pipeline.work.clock.compute(last_step(), [&] {
+      features = pipeline.last_stage<FeatureSearch>()->run(plan.demand, image);
+    });
     const VoxelMap map = to_file();
     if (map == VoxelMap{}) return features;
     for (Keypoint& keypoint : features.keypoints) {
@@ -227,21 +235,14 @@ class Attempt {
 
   Canvas draw_correction() {
     const Step& step = main_.step(last_step());
-    const Glimpse scan(work_, step.input), corrected(work_, main_.image());
+    const FramePreview scan(work_, step.input), corrected(work_, main_.image());
     const bool has_mask = step.mask != nullptr && step.mask->info().extent == step.image.extent;
     const DisplayRange range = scan.thumbnail.range();
     return side_by_side({panel_of("input", scan.thumbnail, range),
                          panel_of("result", corrected.thumbnail, range), sides_->panels().front(),
                          histogram_panel(scan.sample, corrected.sample,
-                                         has_mask ? Glimpse(work_, *step.mask).sample.values()
+                                         has_mask ? FramePreview(work_, *step.mask).sample.values()
                                                   : std::vector<float>{})});
-  }
-
-  template <class List>
-  List search(Pipeline& pipeline, Search<List>& stage, const Plan& plan, Index image) {
-    List found;
-    pipeline.work.clock.compute(last_step(), [&] { found = stage.run(plan.demand, image); });
-    return found;
   }
 
   // In the voxels of the cropped input.
@@ -249,10 +250,14 @@ class Attempt {
     Images& images = *pipeline.images();
     const bool is_mapped = pipeline.to_input() != VoxelMap{};
     Points all;
-    for (Index image = 0; image < images.info().frames; ++image) {
-      Points points = search(pipeline, *pipeline.last_stage<PointSearch>(), plan, image);
-      const Box place = images.place(Box::whole(plan.whole, image));
+    for (Range group; group.end < images.info().frames;) {
+      group = images.group(plan.demand, group.end);
+      Points points;
+      pipeline.work.clock.compute(last_step(), [&] {
+        pipeline.last_stage<PointSearch>()->run(plan.demand, group, points);
+      });
       for (Point& point : points) {
+        const Box place = images.place(Box::whole(plan.whole, point.frame));
         point.frame = place.frame;
         point.z += real(place.z.begin);
         if (is_mapped) move(point, pipeline.to_input());
@@ -294,8 +299,8 @@ class Attempt {
     if (sink_) {
       const Index count = std::ssize(points);
       PointImage image(work_.backend, sink_->image(), std::move(points));
-      return warn_of_clipping(pull_all(work_, image, *sink_), count, sink_->image().type,
-                              ResultKind::unchanged, work_.warn);
+      return warn_of_clipping(sink_->pull(image, sink_->plan_for(image)), count,
+                              sink_->image().type, ResultKind::unchanged, work_.warn);
     }
     const VoxelMap uncrop = VoxelMap::shift(input_.box.corner());
     for (Point& point : points) {
@@ -374,7 +379,7 @@ class Attempt {
     }
     work_.clock.stop_repeating();
     file().progress = nullptr;
-    sides_->make();
+    sides_->make(files_);
   }
 
   void writing(const std::string& path, const std::function<void()>& work) {
@@ -470,16 +475,18 @@ void JobRunner::run(Backends backends, const std::function<void(double)>& progre
   }
 }
 
-void JobRunner::rehearse(Backend& backend) {
-  const Plan plan = Attempt(job_, options_, *input_, {&backend}, *this).plan();
-  const Index blocks = plan.blocks(), disk = plan.disk_bytes();
-  result.plan = fmt::format(
-      "{} block{} of {}{}, and {} scratch", blocks, blocks == 1 ? "" : "s",
-      to_string(plan.demand.block),
-      plan.demand.frames > 1 || input_->box.frames > 1 || plan.whole.z < input_->box.z.size()
-          ? " for each image"
-          : "",
-      disk == 0 ? "no" : size_text(disk) + " of");
+void JobRunner::dry_run(Backend& backend) {
+  Attempt attempt(job_, options_, *input_, {&backend}, *this);
+  const Plan plan = attempt.plan();
+  const Index blocks = plan.blocks(), disk = attempt.disk_bytes(plan);
+  const bool is_per_plane =
+      options_.chain.back().per_plane && options_.chain.back().traits().product != Product::image;
+  result.plan = fmt::format("{} block{} of {}{}, and {} scratch", blocks, blocks == 1 ? "" : "s",
+                            to_string(plan.demand.block),
+                            is_per_plane             ? " for each plane"
+                            : input_->box.frames > 1 ? " for each frame"
+                                                     : "",
+                            disk == 0 ? "no" : size_text(disk) + " of");
   result.results = {
       {"slabs", blocks}, {"block", to_string(plan.demand.block)}, {"scratch_bytes", disk}};
 }

@@ -28,7 +28,7 @@ class JobRunner {
   // Leaves whole outputs in `staged`, for the caller to commit. Throws Error.
   void run(Backends backends, const std::function<void(double)>& progress);
   // Only plans, and says how in the result.
-  void rehearse(Backend& backend);
+  void dry_run(Backend& backend);
   // For a chain that ends in the features of one picture, and a job with no output.
   Features features(Backend& backend);
 

@@ -23,11 +23,11 @@ struct SideOutputs::Image {
   std::unique_ptr<Source> source;
   std::optional<Thumbnail> thumbnail;
   std::unique_ptr<ImageSink> sink;
+  Plan plan;
 };
 
-SideOutputs::SideOutputs(const Job& job, const JobOptions& options, Pipeline& main,
-                         StagedFiles& files)
-    : job_(job), options_(options), main_(main), files_(files) {
+SideOutputs::SideOutputs(const Job& job, const JobOptions& options, Pipeline& main)
+    : job_(job), options_(options), main_(main) {
   const Index last = std::ssize(options.chain) - 1;
   std::map<Side, std::string> unshown = job.side_outputs;
   for (const Side::Kind kind :
@@ -66,7 +66,8 @@ void SideOutputs::add_image(const Side& side, const std::string& path, bool is_s
                     " has no floats, so its values are rounded; write .tif or .nii to keep them");
   image.source = pipeline->stage(side.step)->side_image(side, is_float(type) ? 0 : 255);
 
-  Images* const images = side.kind >= Side::votes ? pipeline->images() : nullptr;
+  Images* const images =
+      dynamic_cast<Search*>(pipeline->stage(side.step)) != nullptr ? pipeline->images() : nullptr;
   ImageInfo info = images != nullptr ? pipeline->image().info() : image.source->info();
   info.type = type;
   info.metadata.erase(metadata_key::imagej_ranges);
@@ -77,22 +78,32 @@ void SideOutputs::add_image(const Side& side, const std::string& path, bool is_s
   if (is_shown)
     image.sink->watch = std::bind_front(
         &Thumbnail::add, &image.thumbnail.emplace(info, Range{0, info.channels}, look));
-  image.sink->create_file(files_);
+  image.plan = image.sink->plan_for(*image.source);
 }
 
-void SideOutputs::make() {
+Index SideOutputs::disk_bytes() const {
+  Index most = 0;
+  for (const Image& image : images_) most = std::max(most, image.plan.disk_bytes());
+  return most;
+}
+
+void SideOutputs::create_files(StagedFiles& files) {
+  for (Image& image : images_) image.sink->create_file(files);
+}
+
+void SideOutputs::make(StagedFiles& files) {
   for (Image& image : images_) {
     if (image.pipeline) {
       main_.work.backend.host_memory().release_spares();
       image.pipeline->prepare();
     }
-    pull_all(*image.work, *image.source, *image.sink);
+    image.sink->pull(*image.source, image.plan);
     if (image.cpu) image.cpu->memory().release_spares();
   }
   for (const auto& [side, path] : job_.side_outputs) {
     if (side.kind != Side::saved_model) continue;
     const std::string text = bias_model_text(*main_.stage(side.step)->model());
-    blaming(path, [&, &name = path] { files_.stage_text(name, text); });
+    blaming(path, [&, &name = path] { files.stage_text(name, text); });
   }
 }
 
@@ -105,20 +116,14 @@ std::vector<Panel> SideOutputs::panels() const {
   return panels;
 }
 
-std::vector<std::string> SideOutputs::files() const {
+std::vector<std::string> SideOutputs::files(const StagedFiles& staged) const {
   std::vector<std::string> names;
   for (const Image& image : images_)
-    std::ranges::copy(image.sink->files(files_), std::back_inserter(names));
+    std::ranges::copy(image.sink->files(staged), std::back_inserter(names));
   for (const auto& [side, path] : job_.side_outputs) {
     if (side.kind == Side::saved_model) names.push_back(path);
   }
   return names;
-}
-
-Index pull_all(Workspace& work, Source& source, ImageSink& sink) {
-  const auto cost = [&](const Demand& demand) { return sink.cost(demand, source.cost(demand)); };
-  return sink.pull(source,
-                   work.plan(source.info().extent, sink.place ? 1 : sink.image().frames, cost));
 }
 
 }  // namespace gpuimg

@@ -11,16 +11,18 @@
 namespace gpuimg {
 
 // What the steps make beside the chain's result, for files and for the preview. It is pulled after
-// that result, but its files are made before, so that one which cannot be written costs no work.
+// that result, but planned before, so that one which cannot be made costs no work.
 class SideOutputs {
  public:
-  SideOutputs(const Job& job, const JobOptions& options, Pipeline& main, StagedFiles& files);
+  SideOutputs(const Job& job, const JobOptions& options, Pipeline& main);
   ~SideOutputs();
 
-  void make();
+  Index disk_bytes() const;  // The most scratch that one of them needs.
+  void create_files(StagedFiles& files);
+  void make(StagedFiles& files);
 
   std::vector<Panel> panels() const;  // Those of the last step that a preview shows.
-  std::vector<std::string> files() const;
+  std::vector<std::string> files(const StagedFiles& staged) const;
 
  private:
   struct Image;
@@ -30,11 +32,8 @@ class SideOutputs {
   const Job& job_;
   const JobOptions& options_;
   Pipeline& main_;
-  StagedFiles& files_;
+
   std::list<Image> images_;
 };
-
-// Plans for `sink`, and pulls all of `source` into it. Returns how many values were clamped.
-Index pull_all(Workspace& work, Source& source, ImageSink& sink);
 
 }  // namespace gpuimg

@@ -62,7 +62,9 @@ Cost LocalFilter::cost(const Demand& demand) const {
   const Demand wanted = demand_on_input(demand);
   Cost cost = input_->cost(wanted);
   if (wanted.order == Order::wrapping) cost.peak += cost.result = volume_bytes(wanted.block);
-  return cost.then(volume_bytes(demand.extent()), work_bytes(wanted.block, demand.block),
+  return cost.then(volume_bytes(demand.extent()),
+                   takes_frames() ? work_bytes(wanted.extent(), demand.extent())
+                                  : work_bytes(wanted.block, demand.block),
                    estimated_ms(demand.extent()));
 }
 
@@ -90,6 +92,7 @@ Volume LocalFilter::read(const Box& box, Index channel) {
   Volume out = backend_.make_volume(box.extent());
   const auto make = info_.is_alpha(channel) ? &LocalFilter::carry : &LocalFilter::run;
   step_.compute([&] {
+    if (takes_frames() && !info_.is_alpha(channel)) return run({wanted, box}, in.view, out.view);
     for (Index i = 0; i < box.frames; ++i) {
       (this->*make)({wanted.one_frame(i), box.one_frame(i)},
                     in.view.planes(wanted.planes_of_frame(i)),

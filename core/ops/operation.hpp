@@ -114,18 +114,24 @@ class Filter : public Source, public Stage {
 };
 
 // A stage that ends a chain with a list for each of its Images.
-template <class List>
 class Search : public Stage {
  public:
   virtual Cost cost(const Demand& demand) const = 0;
-  // Best first. It may be repeated.
-  virtual List run(const Demand& demand, Index image) = 0;
 };
 
-using FeatureSearch = Search<Features>;  // It is never cut.
-
-class PointSearch : public Search<Points> {
+class FeatureSearch : public Search {
  public:
+  // Best first. The picture is never cut. It may be repeated.
+  virtual Features run(const Demand& demand, Index image) = 0;
+};
+
+class PointSearch : public Search {
+ public:
+  // Replaces `points` with those of one Images::group(): image after image, and best first. A
+  // point's
+  // frame is its image. It may be repeated.
+  virtual void run(const Demand& demand, Range images, Points& points) = 0;
+
   struct Traits {
     Vector3 radius{};  // Of what is looked for, in voxels.
     bool is_dark = false;
@@ -155,7 +161,7 @@ class Operation {
   virtual std::unique_ptr<Stage> attach(const Step& step) const = 0;
 };
 
-// The part of the input in hand, and the part of the output to make from it, in one frame.
+// The part of the input in hand, and the part of the output to make from it.
 struct Placement {
   Box input, output;
 };
@@ -179,6 +185,8 @@ class LocalFilter : public Filter {
 
   // Leaves `in` as it is, so that it can be run again.
   virtual void run(const Placement& place, View<const float> in, View<float> out) = 0;
+  // Whether run() takes several frames at once. If not, it gets one after the other.
+  virtual bool takes_frames() const { return false; }
   // Takes alpha, which is not to be filtered, to the output's grid.
   virtual void carry(const Placement& place, View<const float> in, View<float> out) {
     run(place, in, out);

@@ -1,13 +1,12 @@
 """Volumes like a camera's: blurred points over a background, with Poisson noise, in 16 bits."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Shape
 from benchmarks.processors import Array
-from benchmarks.ram_disk import on_threads
 
 TILE = 512
 
@@ -27,16 +26,28 @@ def tile(planes: int) -> Array:
     light[tuple(points(planes).T)] = 1
     light = ndimage.gaussian_filter(light, 2.5, mode=("constant", "wrap", "wrap"))
     light = 100 + light * (300 / np.quantile(light[:, ::2, ::2], 0.999))
-    noisy = on_threads(lambda z: np.random.default_rng(z).poisson(light[z]), range(planes))
-    return np.array(noisy, np.uint16)
+    with ThreadPoolExecutor() as pool:
+        noisy = pool.map(lambda z: np.random.default_rng(z).poisson(light[z]), range(planes))
+        return np.array(list(noisy), np.uint16)
 
 
-def save_tiled(path: Path, shape: Shape) -> Path:
+def image(shape: tuple[int, ...]) -> Array:
+    """A volume of copies of a tile, or a picture of its planes side by side."""
+    *planes, height, width = shape
+    down, across = -(-height // TILE), -(-width // TILE)
+    if planes:
+        return np.tile(tile(planes[0]), (down, across))[:, :height, :width]
+    pieces = tile(TILE)[: down * across].reshape(down, across, TILE, TILE)
+    return np.block([list(row) for row in pieces])[:height, :width]
+
+
+def save_tiled(path: Path, shape: tuple[int, ...]) -> Path:
     volume = np.lib.format.open_memmap(path, "w+", np.uint16, shape)
     pattern = tile(shape[0])
 
     def fill(z: int) -> None:
         volume[z].reshape(-1, TILE, shape[2])[:] = np.tile(pattern[z], (1, shape[2] // TILE))
 
-    on_threads(fill, range(shape[0]))
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(fill, range(shape[0])))
     return path

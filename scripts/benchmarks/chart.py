@@ -9,7 +9,7 @@ from benchmarks.table import number
 CHART_ROWS = {
     "convolve gpu 512x512x512 gaussian:2": ("convolve", "512³, gaussian:2"),
     "fft-filter gpu 8192x8192 lowpass": ("fft-filter", "8192², low-pass"),
-    "lmax gpu 512x512x512 radius 5": ("lmax", "512³, radius 5"),
+    "camera lmax u16 cube radius 3": ("lmax", "512³, radius 3"),
     "ivote3 gpu 512x512x512 radius 7": ("ivote3", "512³, radius 7"),
     "sift gpu 1920x1080, 7500 features": ("sift", "1080p, 7,500 features"),
     "biascorrect gpu 169x210x186": ("biascorrect", "a 1 mm head"),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks import camera
 from benchmarks.processors import Array, Device, Processor, Work
 from benchmarks.program import Program
 from benchmarks.results import Result
@@ -44,12 +45,16 @@ class Harness:
         self.results.append(Result(name, group))
         return self.results[-1]
 
-    def random_input(self, shape: Shape) -> Path:
-        """A seeded float32 .npy with values in [0, 1), made on first use."""
+    def camera_input(self, shape: Shape) -> Path:
+        """A 16-bit .npy of camera data, made on first use."""
         path = self.program.scratch / f"{'x'.join(map(str, shape))}.npy"
         if not path.exists():
-            np.save(path, np.random.default_rng(shape).random(shape, dtype=np.float32))
+            np.save(path, camera.image(shape))
         return path
+
+    def camera_values(self, shape: Shape) -> Array:
+        """The same as the peers take it, which is as floats."""
+        return np.load(self.camera_input(shape)).astype(np.float32)
 
     @cached_property
     def device(self) -> Device | None:

@@ -1,6 +1,7 @@
 """Runs the gpuimg program and reads its report."""
 
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -76,8 +77,7 @@ class Program:
         """
         outputs, report = self.scratch / "outputs", self.scratch / "report.json"
         # An output left by an earlier run must not pass for this one's.
-        for stale in outputs.glob("*"):
-            stale.unlink()
+        shutil.rmtree(outputs, ignore_errors=True)
         self.run(operation, *inputs, "-o", f"{outputs}/", "--report", report, *options)
         items = {Path(item["input"]).name: item for item in json.loads(report.read_text())["items"]}
         return [

@@ -44,7 +44,8 @@ def random_steps(random):
         kernel = random.choice(["gaussian:1", "box:4,3,2", "dog:1:1.5", "disk:2", "sobel-x"])
         per_plane = " --per-plane" if random.random() < 0.2 else ""
         method = "direct" if kernel == "disk:2" else "separable"
-        return f"convolve --kernel {kernel} --border {random.choice(BORDERS)} --method {method} --size {size}{per_plane}"
+        options = f"--border {random.choice(BORDERS)} --method {method} --size {size}{per_plane}"
+        return f"convolve --kernel {kernel} {options}"
 
     ends_in_points = random.random() < 0.5
     choices = [lambda: convolve("same"), lambda: convolve("same"), lambda: "convert"]
@@ -222,7 +223,8 @@ def test_resume_watches_every_step(gpuimg):
 
     def skipped(first, second):
         gpuimg(
-            f"convolve in --kernel {first} ! lmax --radius {second} -o out/ --resume --report r.json"
+            f"convolve in --kernel {first} ! lmax --radius {second} "
+            "-o out/ --resume --report r.json"
         )
         return read_json("r.json")["totals"]["skipped"]
 
@@ -233,12 +235,14 @@ def test_resume_watches_every_step(gpuimg):
 def test_a_config_serves_every_step(gpuimg):
     save("a.npy", texture((2, 8, 30, 40)))
     Path("job.ini").write_text(
-        "threads = 1\nborder = wrap\n[convolve]\nkernel = box:3\noutput = blurred.npy\nframes = 1:\n"
+        "threads = 1\nborder = wrap\n"
+        "[convolve]\nkernel = box:3\noutput = blurred.npy\nframes = 1:\n"
         "[lmax]\nradius = 2\noutput = out.csv\nframes = 0:1\n"
     )
     gpuimg("convolve a.npy ! convolve --kernel box:5 --config job.ini ! lmax")
     gpuimg(
-        "convolve a.npy --frames 1: --kernel box:3 --border wrap ! convolve --kernel box:5 --border wrap ! lmax --radius 2 -o expected.csv"
+        "convolve a.npy --frames 1: --kernel box:3 --border wrap "
+        "! convolve --kernel box:5 --border wrap ! lmax --radius 2 -o expected.csv"
     )
     assert_array_equal(read_table(), read_table("expected.csv"))
     assert not Path("blurred.npy").exists()
@@ -253,7 +257,7 @@ def test_a_config_serves_every_step(gpuimg):
         ("! info -o out.csv", 2, "step 2 (info): it takes no image"),
         ("! lmax ! resize --bin 2 -o out.npy", 2, "step 3 (resize): no step can follow lmax"),
         ("-o out.csv ! lmax -o out.csv", 2, "step 2 (lmax): --output is already given in step 1"),
-        ("! lmax --radius 1 --radius 2 -o out.csv", 2, "step 2 (lmax): --conn: "),
+        ("! lmax --radius 1 --radius 2 -o out.csv", 2, "step 2 (lmax): --radius is given more"),
         ("! lmax --kernel box:3 -o out.csv", 2, "step 2 (lmax): lmax has no option --kernel"),
         ("! lmax a.npy -o out.csv", 2, 'step 2 (lmax): "a.npy" is no option'),
         ("! lmax", 2, "step 2 (lmax): --output is required"),
@@ -311,3 +315,56 @@ def test_halos_that_triple_the_work_get_one_warning_with_a_size_that_would_do(gp
     (warning,) = gpuimg(f"{command} 800K").stderr.splitlines()
     enough = re.search(r"halos make .* --memory (\S+) would do", warning)[1]
     assert gpuimg(f"{command} {enough}").stderr == ""
+
+
+def test_a_dry_run_knows_side_outputs_and_what_a_format_holds(gpuimg):
+    save("a.npy", texture((32, 128, 128)))
+    command = "fft-filter a.npy --lowpass 3 --memory 1M --dry-run"
+    assert "3M of scratch" not in gpuimg(f"{command} -o out.npy").stderr
+    assert "3M of scratch" in gpuimg(f"{command} -o out.npy --spectrum s.npy").stderr
+    assert "JPEG" in gpuimg(f"{command} -o out.jpg", status=1).stderr
+
+
+def test_a_fit_does_not_make_its_input_again_for_each_pass(gpuimg):
+    save("a.npy", texture((32, 128, 128)))
+    gpuimg(f"{BLUR} ! biascorrect --degree 1 -o expected.npy")
+    gpuimg(f"{BLUR} ! biascorrect --degree 1 -o out.npy --memory 3M --report r.json")
+    assert_array_equal(np.load("out.npy"), np.load("expected.npy"))
+    assert read_json("r.json")["items"][0]["results"]["bytes_read"] < 1.5 * 32 * 128 * 128 * 2
+
+
+@pytest.mark.parametrize("per_plane", ["", "--per-plane"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "lmax --radius 3 --subvoxel --max-count 150",
+        "lmax --minima",
+        "ivote3 --radius 4 --subvoxel",
+        "convolve --kernel dog:1:2 --border mirror",
+        "convolve --kernel gaussian:4,4,9",
+        "resize --bin 2",
+    ],
+)
+def test_frames_that_go_together_give_what_each_gives_alone(gpuimg, backend, step, per_plane):
+    series = np.float32(np.random.default_rng(0).poisson(4, (5, 9, 50, 70)))
+    series[:, 2:7, 20:27, 30:37] += 30
+    series[1] *= 3
+    series[2, 4, 9, 9] = np.nan
+    save("a.npy", series)
+    extension = "csv" if step.startswith(("lmax", "ivote3")) else "npy"
+    gpuimg(f"{step} a.npy {per_plane} -o together.{extension}", backend)
+    alone = "60K" if per_plane and step.startswith("lmax") else "400K"
+    gpuimg(f"{step} a.npy {per_plane} -o alone.{extension} --memory {alone}", backend)
+    assert Path(f"together.{extension}").read_bytes() == Path(f"alone.{extension}").read_bytes()
+
+
+@pytest.mark.parametrize("options", ["--lowpass 5", "--highpass 3 --pad", "--mask m.npy"])
+@pytest.mark.parametrize("per_plane", ["", "--per-plane"])
+def test_frames_that_share_an_fft_give_what_each_gives_alone(gpuimg, backend, options, per_plane):
+    random = np.random.default_rng(0)
+    series = random.random((3, 6, 20, 30), np.float32)
+    save("m.npy", random.random(series.shape[1:], np.float32))
+    save("a.npy", series)
+    save("last.npy", series[-1])
+    gpuimg(f"fft-filter a.npy last.npy {options} {per_plane} -o out/", backend)
+    np.testing.assert_allclose(np.load("out/a.npy")[-1], np.load("out/last.npy"), atol=1e-5)

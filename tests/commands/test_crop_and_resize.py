@@ -142,3 +142,31 @@ def test_kernel_sizes_take_units(gpuimg, kernel, in_voxels):
     assert_array_equal(np.load("out.npy"), np.load("expected.npy"))
     save("a.npy", SERIES[0])
     assert "--spacing" in gpuimg(f"convolve a.npy --kernel {kernel} -o b.npy", status=1).stderr
+
+
+def test_nifti_times_follow_a_crop(gpuimg):
+    image = nib.Nifti1Image(SERIES.T, AFFINE)
+    image.header.set_zooms((0.5, 2, 3, 2))
+    image.header["toffset"], image.header["slice_code"], image.header["slice_end"] = 1, 1, 9
+    nib.save(image, "a.nii")
+    for crop, slices in ((":,5:", (1, 9)), (":,:,2:", (0, 0))):
+        gpuimg(f"convert a.nii --frames 2: --crop {crop} -o out.nii")
+        header = nib.load("out.nii").header
+        assert (header["toffset"], header["slice_code"], header["slice_end"]) == (5, *slices)
+
+
+def test_the_focal_length_in_pixels_follows_a_resize(gpuimg):
+    pillow = pytest.importorskip("PIL.Image")
+    photo, sensor_resolution = 0x8769, 0xA20E
+    exif = pillow.Exif()
+    rational = pytest.importorskip("PIL.TiffImagePlugin").IFDRational
+    exif[photo] = {sensor_resolution: rational(1000)}
+    pillow.fromarray(scene(60, 80)).save("a.jpg", exif=exif)
+    gpuimg("resize a.jpg --max-size 32 -o out.jpg")
+    assert pillow.open("out.jpg").getexif().get_ifd(photo)[sensor_resolution] == 400
+
+
+def test_a_point_in_a_partly_filled_bin_is_drawn(gpuimg):
+    save("a.npy", np.float32(np.pad([[5]], ((8, 0), (8, 0)))))
+    gpuimg("resize a.npy --bin 4 ! lmax --threshold 1 -o out.npy")
+    assert_array_equal(np.load("out.npy"), np.load("a.npy"))

@@ -232,14 +232,19 @@ TEST_CASE("blocks change no byte, except by rounding where an FFT is used", "[ba
 }
 
 TEST_CASE("a sum of separable terms gives what its weights give", "[backend]") {
-  const char* name = GENERATE("log:1.5", "dog:1:2,2,0", "laplacian", "sharpen");
-  const Image in = random_image({33, 21, 9}, 14);
-  ConvolveOptions options = with_border(Border::constant);
+  const auto [name, extent] =
+      GENERATE(table<const char*, Extent>({{"log:1.5", {70, 35, 5}},
+                                           {"dog:1:2,2,0", {33, 21, 9}},
+                                           {"dog:3,1,0.3:0.5", {135, 67, 4}},
+                                           {"laplacian", {135, 67, 9}},
+                                           {"sharpen", {33, 21, 9}}}));
+  const Image in = random_image(extent, 14);
+  ConvolveOptions options = with_border(GENERATE(Border::constant, Border::wrap));
   options.kernel = named_kernel(name).value();  // NOLINT(bugprone-unchecked-optional-access)
   const Taps taps = options.kernel.make({{.extent = in.extent}}).taps();
   const Image kernel{taps.extent, {taps.weights.begin(), taps.weights.end()}};
   options.method = Method::separable;
-  CAPTURE(name);
+  CAPTURE(name, options.border);
   CHECK(max_abs_difference(run(*make_convolve(options), in), direct_sum(in, kernel, options)) <=
         error_bound(kernel));
 }

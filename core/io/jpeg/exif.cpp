@@ -1,6 +1,7 @@
 #include "core/io/jpeg/exif.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/io/integer_bytes.hpp"
 
@@ -13,6 +14,7 @@ constexpr int width = 0x100, height = 0x101, strip_offsets = 0x111, orientation 
 constexpr int strip_bytes = 0x117, resolution_x = 0x11A, resolution_y = 0x11B;
 constexpr int resolution_unit = 0x128, thumbnail_offset = 0x201, thumbnail_bytes = 0x202;
 constexpr int exif_directory = 0x8769, pixels_x = 0xA002, pixels_y = 0xA003;
+constexpr int sensor_resolution_x = 0xA20E, sensor_resolution_y = 0xA20F;
 }  // namespace tag
 
 // A directory is a count, its entries, and the offset of the next directory. An entry is a tag, a
@@ -55,8 +57,19 @@ void Exif::set_orientation(int orientation) {
   set_integer(find(main_directory(), tag::orientation), orientation);
 }
 
-void Exif::set_size(Extent extent) {
+void Exif::divide_rational(Index entry, double divisor) {
+  if (rational(entry) <= 0 || divisor == 1) return;
+  const Index offset = get(entry + value_at, 4);
+  const double value = rational(entry) / divisor;
+  const Index denominator = value < 1e6 ? 1000 : 1;
+  put(offset, 4, std::llround(value * real(denominator)));
+  put(offset + 4, 4, denominator);
+}
+
+void Exif::set_size(Extent extent, double shrunk_by) {
   const Index main = main_directory(), photo = integer(find(main, tag::exif_directory));
+  divide_rational(find(photo, tag::sensor_resolution_x), shrunk_by);
+  divide_rational(find(photo, tag::sensor_resolution_y), shrunk_by);
   set_integer(find(main, tag::width), extent.x);
   set_integer(find(main, tag::height), extent.y);
   set_integer(find(photo, tag::pixels_x), extent.x);

@@ -26,7 +26,8 @@ class Exif {
 
   // These change only entries that are there.
   void set_orientation(int orientation);
-  void set_size(Extent extent);
+  // Also what gives the focal length in pixels, of which each now covers `shrunk_by` earlier ones.
+  void set_size(Extent extent, double shrunk_by);
 
   void remove_thumbnail();
 
@@ -37,6 +38,7 @@ class Exif {
   Index integer(Index entry, Index index = 0) const;
   double rational(Index entry) const;
   void set_integer(Index entry, Index value);
+  void divide_rational(Index entry, double divisor);
   void clear(Index offset, Index count);
 
   bool holds(Index offset, Index count) const { return offset + count <= std::ssize(bytes_); }

@@ -111,7 +111,7 @@ Segment make_jfif(const ImageInfo& info) {
 std::string make_exif(std::string_view block, const ImageInfo& info) {
   Exif exif{std::string(block)};
   exif.remove_thumbnail();
-  exif.set_size(info.extent);
+  exif.set_size(info.extent, info.shrunk_by[0]);
   const int orientation =
       parse_number<int>(metadata_of(info, metadata_key::orientation)).value_or(0);
   if (orientation >= 1 && orientation <= 8) {

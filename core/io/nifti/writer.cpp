@@ -41,11 +41,22 @@ void set_shape(const ImageInfo& info, Index channels, NiftiHeader& header) {
   if (std::ranges::max(sizes) > INT16_MAX) header.version = 2;
 }
 
+// A crop or a resize may have outdated these.
+void mend_times(const ImageInfo& info, nifti_2_header& fields) {
+  fields.toffset += real(info.skipped_frames) * fields.pixdim[4];
+  const int slice_axis =
+      DIM_INFO_TO_SLICE_DIM(fields.dim_info) > 0 ? DIM_INFO_TO_SLICE_DIM(fields.dim_info) : 3;
+  if (slice_axis > fields.dim[0] || fields.dim[slice_axis] == info.extent[slice_axis - 1]) return;
+  fields.slice_code = NIFTI_SLICE_UNKNOWN;
+  fields.slice_start = fields.slice_end = 0;
+}
+
 NiftiHeader header_for(const ImageInfo& info, const Warn& warn) {
   const std::optional<NiftiHeader> carried = carried_nifti_header(info);
   NiftiHeader header = carried.value_or(NiftiHeader{});
   const NiftiType& type = type_for(info);
   const Index colours = type.colour == ColourModel::none ? 1 : info.channels;
+  mend_times(info, header.fields);
   set_shape(info, info.channels / colours, header);
   header.fields.datatype = static_cast<std::int16_t>(type.code);
   header.fields.bitpix = static_cast<std::int16_t>(8 * size_of(info.type) * colours);

@@ -20,10 +20,15 @@ class SumOfTerms final : public Correlator {
   }
 
   void run(View<const float> in, const Window& window, View<float> out) override {
-    terms_.front()->run(in, window, out);
+    run_frames(in, window, out, 1);
+  }
+
+  void run_frames(View<const float> in, const Window& window, View<float> out,
+                  Index frames) override {
+    terms_.front()->run_frames(in, window, out, frames);
     for (std::size_t i = 1; i < terms_.size(); ++i) {
       const Volume term = backend_.make_volume(out.extent);
-      terms_[i]->run(in, window, term.view);
+      terms_[i]->run_frames(in, window, term.view, frames);
       backend_.combine(Combine::add, term.view, out);
     }
   }
@@ -81,7 +86,10 @@ class NonFiniteAwareFft final : public Correlator {
 };
 
 std::unique_ptr<Correlator> make_correlator(Method method, const Kernel& kernel, Backend& backend) {
-  if (method == Method::separable) return std::make_unique<SumOfTerms>(kernel, backend);
+  if (method == Method::separable) {
+    auto one_pass = backend.correlation().make_one_pass(kernel.factors());
+    return one_pass ? std::move(one_pass) : std::make_unique<SumOfTerms>(kernel, backend);
+  }
   if (method == Method::fft) return std::make_unique<NonFiniteAwareFft>(kernel, backend);
   return backend.correlation().make_direct(kernel.taps());
 }
@@ -169,8 +177,11 @@ class Convolution final : public LocalFilter {
   }
 
   void run(const Placement& place, View<const float> in, View<float> out) override {
-    correlator_->run(in, window_at(place, origin_), out);
+    // To a flat kernel, frames are only more planes.
+    const bool is_flat = kernel_.extent().z == 1 && origin_.z == 0 && output_.z == input_extent_.z;
+    correlator_->run_frames(in, window_at(place, origin_), out, is_flat ? 1 : place.output.frames);
   }
+  bool takes_frames() const override { return true; }
 
   void carry(const Placement& place, View<const float> in, View<float> out) override {
     const auto identity = backend_.correlation().make_direct({{}, {1}});
@@ -225,6 +236,7 @@ class Convolution final : public LocalFilter {
     const Extent extent = kernel_.extent();
     if (method == Method::separable) {
       if (!kernel_.is_separable()) return impossible;
+      if (const auto ms = costs.one_pass_ms(extent, kernel_.term_count(), output_)) return *ms;
       const auto terms = static_cast<double>(kernel_.term_count());
       // Adding a term moves one and a half times the bytes of a copy.
       return terms * costs.separable_ms(extent, output_) +

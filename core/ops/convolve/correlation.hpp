@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/ops/convolve/border.hpp"
@@ -46,6 +47,11 @@ class Correlator {
  public:
   virtual ~Correlator() = default;
   virtual void run(View<const float> in, const Window& window, View<float> out) = 0;
+  // The same for each of `frames` volumes that follow each other along z.
+  virtual void run_frames(View<const float> in, const Window& window, View<float> out,
+                          Index frames) {
+    for (Index i = 0; i < frames; ++i) run(in.frame(i, frames), window, out.frame(i, frames));
+  }
   virtual Index work_bytes(Extent in, Extent out) const = 0;
 };
 
@@ -65,11 +71,19 @@ class CorrelationPrimitives {
   virtual std::unique_ptr<Correlator> make_direct(const Taps& taps) = 0;
   // A single tap along z must be 1.
   virtual std::unique_ptr<Correlator> make_separable(const Factors& factors) = 0;
+  // The sum of several, or of one, in a single pass. Null where the back end has none for them.
+  virtual std::unique_ptr<Correlator> make_one_pass(const std::vector<Factors>& /*terms*/) {
+    return nullptr;
+  }
   virtual std::unique_ptr<FftCorrelator> make_fft(const Taps& taps) = 0;
 
   // Milliseconds by fixed models fitted to measurements, so that a choice never hangs on a clock.
   virtual double direct_ms(Extent kernel, Extent out) const = 0;
   virtual double separable_ms(Extent kernel, Extent out) const = 0;
+  virtual std::optional<double> one_pass_ms(Extent /*kernel*/, Index /*terms*/,
+                                            Extent /*out*/) const {
+    return {};
+  }
   virtual double fft_ms(Extent kernel, Extent out) const = 0;
 };
 

@@ -7,12 +7,12 @@
 namespace gpuimg {
 namespace {
 
-// Lengths 2ⁿ, 5 × 2ⁿ and 3 × 2ⁿ, from the kernel's up to where the overlap no longer matters.
+// Lengths 2ⁿ times 1, 9, 5 or 3, from the kernel's up to where the overlap no longer matters.
 std::vector<Index> candidate_lengths(Index kernel, Index out) {
   const Index enough = std::min(out + kernel - 1, std::max<Index>(16 * kernel, 512));
   std::vector<Index> lengths;
-  for (Index quarter = 4;; quarter *= 2) {
-    for (const Index length : {4 * quarter, 5 * quarter, 6 * quarter}) {
+  for (Index eighth = 2;; eighth *= 2) {
+    for (const Index length : {8 * eighth, 9 * eighth, 10 * eighth, 12 * eighth}) {
       if (length >= kernel) lengths.push_back(length);
       if (length >= enough) return lengths;
     }

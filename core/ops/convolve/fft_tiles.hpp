@@ -18,9 +18,12 @@ struct FftTiles {
   }
 
   constexpr Index count() const { return counts.voxels(); }
+  // In 32 bits, which a GPU divides several times faster.
   constexpr Offset corner(Index index) const {
-    return {index % counts.x * step.x, index / counts.x % counts.y * step.y,
-            index / (counts.x * counts.y) * step.z};
+    const auto across = static_cast<unsigned>(counts.x), down = static_cast<unsigned>(counts.y);
+    const unsigned row = static_cast<unsigned>(index) / across;
+    return {static_cast<unsigned>(index) % across * step.x, row % down * step.y,
+            row / down * step.z};
   }
   // Complex values in a tile's half spectrum.
   constexpr Index frequencies() const { return (tile.x / 2 + 1) * tile.rows(); }

@@ -62,6 +62,8 @@ class GainFilter final : public FourierFilter {
     return FourierFilter::block_bytes(columns, planes) + bytes_of(columns, mask_rows);
   }
 
+  bool takes_frames() const override { return true; }
+
   void process(const ColumnBlock& block, Index /*channel*/) override {
     backend_.fourier().filter_columns(block, gains_, options_.mask ? mask_for(block) : MaskBlock{});
     if (block.columns.size() < plan_.columns) mask_block_.reset();

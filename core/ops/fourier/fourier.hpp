@@ -45,7 +45,9 @@ struct ColumnBlock {
   Range columns;
   Range planes;  // All of a volume; any run of planes that are filtered apart.
   Index height = 1;
+  Index frames = 1;  // A column has so many runs of rows(), which are filtered apart.
 
+  constexpr Index runs() const { return columns.size() * frames; }
   constexpr Index rows() const { return height * planes.size(); }
 };
 

@@ -67,7 +67,9 @@ Cost FourierFilter::cost(const Demand& demand) const {
   const bool is_cropped = rows != demand || demand.order != Order::tiled;
   Cost cost = input_->cost(rows).then(
       volume_bytes(rows.extent()),
-      rows_bytes(rows.block) + (is_stored(demand) ? 0 : block_bytes(plan_.columns, rows.block.z)),
+      (takes_frames() ? demand.frames : 1) *
+          (rows_bytes(rows.block) +
+           (is_stored(demand) ? 0 : block_bytes(plan_.columns, rows.block.z))),
       ms);
   if (is_cropped) cost = cost.then(volume_bytes(demand.extent()), rows_bytes(rows.block), 0);
   if (!is_stored(demand)) return cost;
@@ -112,14 +114,15 @@ void FourierFilter::require_finite() const {
 Volume FourierFilter::make_directly(const Box& rows, Index channel) {
   const Volume in = input_->read(rows, channel);
   Volume out = backend_.make_volume(in.view.extent);
-  const Buffer columns =
-      backend_.memory().allocate(bytes_of(plan_.columns, rows.one_frame(0).extent().rows()));
+  const Index frames = takes_frames() ? rows.frames : 1;
+  const Buffer columns = backend_.memory().allocate(
+      bytes_of(plan_.columns, frames * rows.one_frame(0).extent().rows()));
   step_.compute([&] {
-    for (Index i = 0; i < rows.frames; ++i) {
-      const View<const float> frame = in.view.planes(rows.planes_of_frame(i));
-      rows_->forward(frame, as<Frequency>(columns));
-      process({as<Frequency>(columns), {0, plan_.columns}, rows.z, rows.y.size()}, channel);
-      emit(rows, channel, frame, as<Frequency>(columns), out.view.planes(rows.planes_of_frame(i)));
+    for (Index i = 0, turns = rows.frames / frames; i < turns; ++i) {
+      rows_->forward(in.view.frame(i, turns), as<Frequency>(columns));
+      process({as<Frequency>(columns), {0, plan_.columns}, rows.z, rows.y.size(), frames}, channel);
+      emit(rows, channel, in.view.frame(i, turns), as<Frequency>(columns),
+           out.view.frame(i, turns));
       require_finite();  // Asked last, since on a GPU the answer has to be waited for.
     }
   });
@@ -157,7 +160,7 @@ void FourierFilter::store_frame(Index frame) {
           .first->second.save({0, plan_.columns}, slab, as<Frequency>(columns));
     }
   }
-  // Only alpha and a tail need the input again.
+  // Alpha needs the input again, and so do frequencies that pass without a column (RowPlan::tail).
   std::vector<Box> again;
   if (plan_.tail != 0 || info_.is_alpha(info_.channels - 1)) {
     std::ranges::copy_if(expected_rows_, std::back_inserter(again),

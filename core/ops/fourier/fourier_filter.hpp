@@ -41,6 +41,8 @@ class FourierFilter : public Filter {
 
   // What process() holds for so many columns of so many planes, beside the columns themselves.
   virtual Index block_bytes(Index columns, Index planes) const;
+  // Whether the next two take several frames at once.
+  virtual bool takes_frames() const { return false; }
   virtual void process(const ColumnBlock& block, Index channel) = 0;
   // `in` holds the input's rows if the plan has a tail.
   virtual void emit(const Box& rows, Index channel, View<const float> in, const Frequency* columns,

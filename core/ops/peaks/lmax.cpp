@@ -22,8 +22,8 @@ class LmaxSearch final : public PointSearch {
   }
 
   Cost cost(const Demand& demand) const override { return finder_.cost(demand); }
-  Points run(const Demand& demand, Index image) override {
-    return finder_.to_points(finder_.find(demand, image));
+  void run(const Demand& demand, Range images, Points& points) override {
+    finder_.to_points(finder_.find(demand, images), images.begin, points);
   }
   Traits traits() const override { return traits_; }
 

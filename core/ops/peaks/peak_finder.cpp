@@ -1,10 +1,11 @@
 #include "core/ops/peaks/peak_finder.hpp"
 
-#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <iterator>
 #include <limits>
+
+#include "core/base/parallel.hpp"
 
 namespace gpuimg {
 namespace {
@@ -46,70 +47,103 @@ Extent PeakFinder::block_grid(Extent values) const {
   return values;
 }
 
+Extent PeakFinder::stack_of(Index frames) const {
+  return {whole_.x, whole_.y, frames == 1 ? whole_.z : frames * (whole_.z + rule_.radius.z)};
+}
+
 Cost PeakFinder::cost(const Demand& demand) const {
   const Demand wanted = demand_on_source(demand);
-  const Extent values = wanted.block;
-  // White noise has a peak in every ninth pixel, and sorting takes a second list.
-  const Index lists = 2 * demand.block.voxels();
+  const Extent values = demand.frames > 1 ? stack_of(demand.frames) : wanted.block;
+  const Index stack = values == wanted.extent() ? 0 : volume_bytes(values);
+  // Noise in integers has a peak or a run in every ninth pixel, and each needs some 30 bytes.
+  const Index lists = (rule_.radius.z == 0 ? 4 : 3) * demand.extent().voxels();
   const Index marks = values.rows() * ceil_div(values.x, word_bits) * Index{sizeof(Word)};
   const bool is_numbered = values.voxels() <= std::numeric_limits<std::uint32_t>::max();
   return source_.cost(wanted).then(
-      0, is_numbered ? marks + volume_bytes(block_grid(values)) + lists : Cost::impossible,
-      work_.compute_ms(2e-6 * real(wanted.extent().voxels())));
+      0, is_numbered ? stack + marks + volume_bytes(block_grid(values)) + lists : Cost::impossible,
+      work_.compute_ms(2e-6 * real(values.voxels())));
 }
 
-std::vector<Peak> PeakFinder::find(const Demand& demand, Index frame,
-                                   const std::function<float()>& threshold) {
-  const std::vector<Box> boxes = cut(whole_, demand.block, frame);
-  std::vector<Box> wanted(boxes.size());
-  std::ranges::transform(boxes, wanted.begin(),
-                         [&](const Box& own) { return with_halo(own, halo_, whole_); });
-  source_.expect(demand_on_source(demand), std::move(wanted));
-  plateaus_ = {whole_, rule_.radius};
+std::vector<PeakFinder::Peaks> PeakFinder::find(const Demand& demand, Range frames,
+                                                const std::function<float()>& threshold) {
+  const std::vector<Box> boxes = cut(whole_, demand.block, frames.begin);
+  std::vector<Box> wanted;
+  for (const Box& own : boxes)
+    wanted.emplace_back(with_halo(own, halo_, whole_)).frames = frames.size();
+  source_.expect(demand_on_source(demand), wanted);
+  frames_ = frames.size();
+  searched_ = stack_of(frames_);
+  plateaus_ = {searched_, rule_.radius};
+  flat_.clear();
   float least = !rule_.threshold ? lowest_value
                 : rule_.minima   ? -*rule_.threshold
                                  : *rule_.threshold;
+  if (boxes.size() == 1) {
+    const Volume values = stacked(source_.read(wanted.front(), 0), frames_);
+    held_ = Box::whole(searched_);
+    search(values.view, held_, threshold ? threshold() : least);
+    return by_frame();
+  }
   for (const Box& own : boxes) {
     held_ = with_halo(own, halo_, whole_);
     const Volume values = source_.read(held_, 0);
     search(values.view, own, threshold ? threshold() : least);
-    if (boxes.size() == 1) return std::exchange(peaks_, {});
-    if (own.x.end == whole_.x && (own.y.end == whole_.y || own.z.size() == 1)) join_runs();
+    if (own.x.end == whole_.x && (own.y.end == whole_.y || own.z.size() == 1)) join_open();
     if (rule_.max_count == 0 || std::ssize(peaks_) < 2 * rule_.max_count) continue;
     // A later peak of the same value may still come first in file order.
     keep_best();
     least = std::max(least, std::nextafter(peaks_.back().value, lowest_value));
+    std::erase_if(flat_, [&](const Peak& peak) { return peak.value <= least; });
   }
-  std::ranges::copy(plateaus_.finish(), std::back_inserter(peaks_));
+  finish_plateaus();
+  peaks_.insert(peaks_.end(), flat_.begin(), flat_.end());
   keep_best();
-  return std::exchange(peaks_, {});
+  return by_frame();
+}
+
+Volume PeakFinder::stacked(Volume frames, Index count) {
+  if (frames.view.extent == searched_) return frames;
+  Volume stack = backend_.make_volume(searched_);
+  const View<float> rows = stack.view.planes_as_rows(count);
+  const Box all = Box::whole(rows.extent);
+  const View<float> gaps = rows.crop({all.x, {whole_.z, all.y.end}, all.z});
+  backend_.combine(Combine::copy, frames.view.planes_as_rows(count),
+                   rows.crop({all.x, {0, whole_.z}, all.z}));
+  backend_.combine(Combine::set_to_nan, gaps, gaps);
+  return stack;
 }
 
 void PeakFinder::search(View<const float> values, const Box& own, float threshold) {
   PeakPrimitives& primitives = backend_.peaks();
+  Box inner = own;
+  for (int axis = 0; axis < 3; ++axis) {
+    inner[axis] = {own[axis].begin + (own[axis].begin > 0 ? 1 : 0),
+                   own[axis].end - (own[axis].end < searched_[axis] ? 1 : 0)};
+  }
   PeakScan scan{.in = values,
                 .radius = rule_.radius,
                 .sign = rule_.minima ? -1.0F : 1.0F,
                 .threshold = threshold,
                 .own = own.within(held_),
+                .inner = inner.within(held_),
                 .block_bits = block_bits_};
-  const Buffer candidates =
-      backend_.memory().allocate(values.extent.rows() * scan.row_words() * Index{sizeof(Word)});
-  scan.candidates = as<Word>(candidates);
+  const Index words = values.extent.rows() * scan.row_words();
+  const Grid<Word> candidates(backend_.memory(), {words});
+  scan.candidates = candidates.view.data;
   const Buffer hints = primitives.mark_candidates(scan);
   Volume blocks;
-  if (std::max({rule_.radius.x, rule_.radius.y, rule_.radius.z}) > 1) {
+  if (has_boxes()) {
     blocks = backend_.make_volume(block_grid(values.extent));
     scan.block_maxima = blocks.view;
     primitives.take_block_maxima(scan);
+    primitives.apply(DropOutshone{scan, words});
   }
 
-  KeyList lone = make_list(own.extent().voxels() / 24),
-          runs = make_list(own.extent().voxels() / 48);
+  const Index room = own.extent().voxels() / (rule_.radius.z == 0 ? 8 : 16);
+  KeyList lone = make_list(room), runs = make_list(room);
   PeakCounts counts = primitives.examine(scan, lone.keys, runs.keys);
   // Each run may become a peak that joins the lone ones.
-  if (counts.lone_peaks + counts.runs > std::ssize(lone.keys) ||
-      counts.runs > std::ssize(runs.keys)) {
+  if (counts.lone_peaks + counts.runs > room) {
     lone = {};
     runs = {};
     lone = make_list(counts.lone_peaks + counts.runs);
@@ -117,73 +151,143 @@ void PeakFinder::search(View<const float> values, const Box& own, float threshol
     counts = primitives.examine(scan, lone.keys, runs.keys);
   }
 
-  add_runs(scan, runs.keys.first(counts.runs), std::move(counts.run_samples));
-  if (own.extent() == whole_) return finish_in_back_end(scan, lone.keys, counts.lone_peaks);
-  add_peaks(scan, lone.keys.first(counts.lone_peaks));
+  const bool is_uncut = own.extent() == searched_;
+  const std::span<SortKey> found = runs.keys.first(counts.runs);
+  SortKey* const end = lone.keys.data() + counts.lone_peaks;
+  Index appended = 0;
+  if (counts.runs > few_runs) {
+    appended = join_in_back_end(scan, found, is_uncut ? end : nullptr);
+  } else {
+    keep_open(counts.run_samples.size() == found.size() ? counts.run_samples
+                                                        : samples(scan, found, run_index_shift));
+  }
+  if (is_uncut && counts.runs <= few_runs) {
+    join_open();
+    finish_plateaus();
+    std::vector<SortKey> keys;
+    for (const Peak& peak : flat_)
+      keys.push_back(best_first_key(peak.value, static_cast<std::uint32_t>(peak.voxel)));
+    appended = std::ssize(keys);
+    if (appended > 0) backend_.upload(keys.data(), end, appended * Index{sizeof(SortKey)});
+  }
+  runs = {};
+  add_peaks(scan, lone.keys.first(counts.lone_peaks + appended));
 }
 
-PeakFinder::KeyList PeakFinder::make_list(Index count) {
-  Buffer memory = backend_.memory().allocate(count * Index{sizeof(SortKey)});
-  const std::span keys(as<SortKey>(memory), count);
-  return {std::move(memory), keys};
+// The peaks among the plateaus go to `appended`, or where that is null to the host. Returns how
+// many were appended.
+Index PeakFinder::join_in_back_end(const PeakScan& scan, std::span<SortKey> runs,
+                                   SortKey* appended) {
+  PeakPrimitives& primitives = backend_.peaks();
+  const Extent extent = scan.in.extent;
+  const Index count = std::ssize(runs);
+  const Range voxel_bits =
+      Range{0, static_cast<Index>(std::bit_width(static_cast<std::uint64_t>(extent.voxels())))}
+          .moved_by(run_index_shift);
+  backend_.sort(runs, voxel_bits);
+  const Grid<std::uint32_t> parents(backend_.memory(), {count}), flags(backend_.memory(), {count});
+  Grid<std::array<RunForest::Sum, 4>> sums;
+  if (rule_.subvoxel) sums = {backend_.memory(), {count}};
+  const RunForest forest{runs.data(), parents.view.data, flags.view.data, sums.view.data};
+  const KeyList list = make_list(count);
+  const Buffer counter = backend_.to_back_end(std::vector<PlateauCounts>(1));
+  primitives.apply(PlantRuns{forest, extent, scan.inner, count});
+  primitives.apply(JoinRuns{forest, extent, rule_.radius, count});
+  primitives.apply(GatherAtRoots{forest, extent, count});
+  primitives.apply(ListPlateaus{forest, list.keys.data(), as<PlateauCounts>(counter), count});
+  const PlateauCounts counts = backend_.to_host(as<PlateauCounts>(counter), 1).front();
+
+  const std::span<SortKey> peaks = list.keys.first(counts.peaks),
+                           open = list.keys.last(counts.open_runs);
+  if (has_boxes() || rule_.subvoxel) backend_.sort(peaks, voxel_bits);
+  if (appended == nullptr || rule_.subvoxel) {
+    for (const PeakSample& peak : samples(scan, peaks, run_index_shift, &forest))
+      flat_.push_back({voxel_of(high_half(peak.key)), peak.value, peak.shift});
+  }
+  backend_.sort(open, voxel_bits);
+  keep_open(samples(scan, open, run_index_shift));
+  return appended != nullptr ? thin_and_append(scan, peaks, appended) : 0;
 }
 
-// From the block in hand to the frame.
-Index PeakFinder::voxel_of(std::uint32_t index) const {
-  if (held_.extent() == whole_) return index;
-  const Offset p = voxel_at(index, held_.extent());
-  return ((held_.z.begin + p.z) * whole_.y + held_.y.begin + p.y) * whole_.x + held_.x.begin + p.x;
+Index PeakFinder::thin_and_append(const PeakScan& scan, std::span<SortKey> peaks,
+                                  SortKey* appended) {
+  const Index count = std::ssize(peaks);
+  const auto counted = [&](const std::function<void(std::uint32_t*)>& work) {
+    const Buffer counter = backend_.to_back_end(std::vector<std::uint32_t>(1));
+    work(as<std::uint32_t>(counter));
+    return backend_.to_host(as<std::uint32_t>(counter), 1).front();
+  };
+  const Buffer verdicts =
+      has_boxes() ? backend_.to_back_end(std::vector<Verdict>(count)) : Buffer();
+  const auto thin = [&](std::uint32_t* has_waited) {
+    backend_.peaks().apply(ThinPeaks{peaks.data(), run_index_shift, scan.in.extent, rule_.radius,
+                                     as<Verdict>(verdicts), has_waited, count});
+  };
+  while (has_boxes() && counted(thin) != 0) {
+  }
+  return counted([&](std::uint32_t* added) {
+    backend_.peaks().apply(
+        AppendPlateaus{scan, peaks.data(), as<Verdict>(verdicts), appended, added, count});
+  });
 }
 
-std::vector<PeakSample> PeakFinder::samples(const PeakScan& scan, std::span<const SortKey> keys,
-                                            int shift) {
-  const Buffer out = backend_.memory().allocate(std::ssize(keys) * Index{sizeof(PeakSample)});
-  backend_.peaks().sample(scan, keys, shift, as<PeakSample>(out));
-  return backend_.to_host(as<PeakSample>(out), std::ssize(keys));
+void PeakFinder::keep_open(const std::vector<PeakSample>& runs) {
+  for (const PeakSample& run : runs) open_.emplace_back(voxel_of(Run::of(run.key).first), run);
 }
 
-void PeakFinder::add_runs(const PeakScan& scan, std::span<SortKey> keys,
-                          std::vector<PeakSample> sampled) {
-  if (std::ssize(keys) > few_runs) backend_.sort(keys);
-  if (sampled.size() < keys.size()) sampled = samples(scan, keys, run_index_shift);
-  for (const PeakSample& run : sampled) runs_.emplace_back(voxel_of(Run::of(run.key).first), run);
+void PeakFinder::join_open() {
+  std::ranges::sort(open_, {}, &std::pair<Index, PeakSample>::first);
+  for (const auto& [begin, run] : open_) plateaus_.add(begin, run);
+  open_.clear();
 }
 
-void PeakFinder::join_runs() {
-  const auto voxel = &std::pair<Index, PeakSample>::first;
-  if (!std::ranges::is_sorted(runs_, {}, voxel)) std::ranges::sort(runs_, {}, voxel);
-  for (const auto& [begin, run] : runs_) plateaus_.add(begin, run);
-  runs_.clear();
+// Leaves all plateaus' peaks in file order, and of equal ones in one box only the first.
+void PeakFinder::finish_plateaus() {
+  std::ranges::copy(plateaus_.finish(), std::back_inserter(flat_));
+  std::ranges::sort(flat_, {}, &Peak::voxel);
+  if (!has_boxes()) return;
+  std::vector<SortKey> voxels(flat_.size());
+  std::ranges::transform(flat_, voxels.begin(), &Peak::voxel);
+  std::vector<Verdict> verdicts(flat_.size());
+  const ThinPeaks thin{voxels.data(), 0, searched_, rule_.radius, verdicts.data()};
+  Index kept = 0;
+  for (Index i = 0; i < std::ssize(voxels); ++i) {
+    verdicts[i] = thin.judge(i);
+    if (verdicts[i] == Verdict::kept) flat_[kept++] = flat_[i];
+  }
+  flat_.resize(kept);
 }
 
 void PeakFinder::add_peaks(const PeakScan& scan, std::span<SortKey> keys) {
   if (keys.empty()) return;
+  const auto move_frames = [&](bool is_back) {
+    if (frames_ == 1) return;
+    backend_.peaks().apply(
+        MoveFrameInKeys{keys.data(), static_cast<std::uint32_t>(searched_.voxels() / frames_),
+                        static_cast<int>(std::bit_width(static_cast<std::uint64_t>(frames_ - 1))),
+                        is_back, std::ssize(keys)});
+  };
+  move_frames(false);
   backend_.sort(keys);
-  if (rule_.max_count > 0) keys = keys.first(std::min(rule_.max_count, std::ssize(keys)));
+  move_frames(true);
+  if (rule_.max_count > 0 && frames_ == 1)
+    keys = keys.first(std::min(rule_.max_count, std::ssize(keys)));
   const auto sampled = rule_.subvoxel ? samples(scan, keys, 0) : std::vector<PeakSample>{};
+  const bool has_flat = rule_.subvoxel && scan.own.extent() == searched_;
   work_.clock.time(&StageTimes::download, [&] {
-    for (std::size_t i = 0; const SortKey key : backend_.to_host(keys.data(), std::ssize(keys))) {
-      Peak& peak = peaks_.emplace_back(Peak{voxel_of(low_half(key)), score_of(key)});
-      if (rule_.subvoxel) peak.shift = sampled[i++].shift;
-    }
+    const std::vector<SortKey> sorted = backend_.to_host(keys.data(), std::ssize(keys));
+    const Index before = std::ssize(peaks_);
+    peaks_.resize(before + sorted.size());
+    parallel_ranges(std::ssize(sorted), 16, [&](Range part) {
+      for (Index i = part.begin; i < part.end; ++i) {
+        Peak& peak = peaks_[before + i] = {voxel_of(low_half(sorted[i])), score_of(sorted[i])};
+        if (rule_.subvoxel) peak.shift = sampled[i].shift;
+        const auto same =
+            has_flat ? std::ranges::lower_bound(flat_, peak.voxel, {}, &Peak::voxel) : flat_.end();
+        if (same != flat_.end() && same->voxel == peak.voxel) peak.shift = same->shift;
+      }
+    });
   });
-}
-
-void PeakFinder::finish_in_back_end(const PeakScan& scan, std::span<SortKey> list, Index count) {
-  join_runs();
-  const std::vector<Peak> flat = plateaus_.finish();
-  std::vector<SortKey> keys(flat.size());
-  std::ranges::transform(flat, keys.begin(), [](const Peak& peak) {
-    return best_first_key(peak.value, static_cast<std::uint32_t>(peak.voxel));
-  });
-  if (!keys.empty())
-    backend_.upload(keys.data(), &list[count], std::ssize(keys) * Index{sizeof(SortKey)});
-  add_peaks(scan, list.first(count + keys.size()));
-  if (!rule_.subvoxel) return;
-  for (Peak& peak : peaks_) {
-    const auto same = std::ranges::lower_bound(flat, peak.voxel, {}, &Peak::voxel);
-    if (same != flat.end() && same->voxel == peak.voxel) peak.shift = same->shift;
-  }
 }
 
 void PeakFinder::keep_best() {
@@ -193,21 +297,66 @@ void PeakFinder::keep_best() {
   if (rule_.max_count > 0) peaks_.resize(std::min(rule_.max_count, std::ssize(peaks_)));
 }
 
-Points PeakFinder::to_points(const std::vector<Peak>& peaks) {
-  const auto point_of = [&](const Peak& peak) {
-    const Offset voxel = voxel_at(peak.voxel, whole_);
-    const auto along = [&](int axis) {
-      return real(voxel[axis]) + (rule_.subvoxel ? peak.shift[axis] : 0);
-    };
-    const float score = rule_.minima ? -peak.value : peak.value;
-    return Point{along(0), along(1), along(2), score == 0 ? 0 : score};
-  };
-  Points points;
+std::vector<PeakFinder::Peaks> PeakFinder::by_frame() {
+  std::vector<Peaks> frames(frames_);
+  if (frames_ == 1) peaks_.swap(frames.front());
+  if (peaks_.empty()) return frames;
   work_.clock.time(&StageTimes::download, [&] {
-    points.resize(peaks.size());
-    std::ranges::transform(peaks, points.begin(), point_of);
+    const Index voxels = searched_.voxels() / frames_;
+    for (const Peak& peak : std::exchange(peaks_, {})) {
+      Peaks& frame = frames[peak.voxel / voxels];
+      if (rule_.max_count == 0 || std::ssize(frame) < rule_.max_count)
+        frame.push_back({peak.voxel % voxels, peak.value, peak.shift});
+    }
   });
-  return points;
+  return frames;
+}
+
+void PeakFinder::to_points(std::vector<Peaks> peaks, Index first_frame, Points& points) {
+  work_.clock.time(&StageTimes::download, [&] {
+    std::size_t count = 0;
+    for (const Peaks& frame : peaks) count += frame.size();
+    points.clear();
+    points.reserve(count);
+    for (Index frame = first_frame; const Peaks& own : std::exchange(peaks, {})) {
+      for (const Peak& peak : own) {
+        const Offset voxel = voxel_at(peak.voxel, whole_);
+        const auto along = [&](int axis) {
+          return real(voxel[axis]) + (rule_.subvoxel ? peak.shift[axis] : 0);
+        };
+        const float score = rule_.minima ? -peak.value : peak.value;
+        points.push_back({along(0), along(1), along(2), score == 0 ? 0 : score, frame});
+      }
+      ++frame;
+    }
+  });
+}
+
+PeakFinder::KeyList PeakFinder::make_list(Index count) {
+  Buffer memory = backend_.memory().allocate(count * Index{sizeof(SortKey)});
+  const std::span keys(as<SortKey>(memory), count);
+  return {std::move(memory), keys};
+}
+
+// From the block in hand to all that is searched.
+Index PeakFinder::voxel_of(std::uint32_t index) const {
+  if (held_.extent() == searched_) return index;
+  const Offset p = place_of(index, held_.extent());
+  return ((held_.z.begin + p.z) * whole_.y + held_.y.begin + p.y) * whole_.x + held_.x.begin + p.x;
+}
+
+std::vector<PeakSample> PeakFinder::samples(const PeakScan& scan, std::span<const SortKey> keys,
+                                            int shift, const RunForest* centres) {
+  const Index count = std::ssize(keys);
+  if (count == 0) return {};
+  const Grid<PeakSample> out(backend_.memory(), {count});
+  backend_.peaks().apply(SampleKeys{scan, keys.data(), shift, out.view.data, count});
+  if (centres != nullptr && rule_.subvoxel)
+    backend_.peaks().apply(CentrePlateaus{*centres, scan.in.extent, out.view.data, count});
+  std::vector<PeakSample> sampled;
+  work_.clock.time(&StageTimes::download,
+                   [&] { sampled = backend_.to_host(out.view.data, count); });
+  return sampled;
 }
 
 }  // namespace gpuimg

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -10,6 +11,7 @@
 
 #include "core/flow/planner.hpp"
 #include "core/image/points.hpp"
+#include "core/ops/peaks/peak_steps.hpp"
 #include "core/ops/peaks/plateaus.hpp"
 
 namespace gpuimg {
@@ -19,21 +21,24 @@ struct PeakRule {
   std::optional<float> threshold;
   bool minima = false;
   bool subvoxel = false;
-  Index max_count = 0;  // 0 for all.
+  Index max_count = 0;  // For each frame; 0 for all.
 };
 
-// Finds the local maxima of a source's frames, block by block.
+// Finds the local maxima of a source's frames, block by block. Frames that are not cut are searched
+// together, as one volume with planes of NaN between them.
 class PeakFinder {
  public:
+  using Peaks = std::vector<Peak>;
+
   PeakFinder(Workspace& work, Source& source, const PeakRule& rule);
 
   Cost cost(const Demand& demand) const;
 
-  // Best first. With minima the values are negated. `threshold`, if given, is asked as each block
-  // has been made, and replaces the rule's for that block.
-  std::vector<Peak> find(const Demand& demand, Index frame,
-                         const std::function<float()>& threshold = {});
-  Points to_points(const std::vector<Peak>& peaks);
+  // For each frame, best first. With minima the values are negated. `threshold`, if given, is asked
+  // as each block has been made, and replaces the rule's for that block.
+  std::vector<Peaks> find(const Demand& demand, Range frames,
+                          const std::function<float()>& threshold = {});
+  void to_points(std::vector<Peaks> peaks, Index first_frame, Points& points);
 
  private:
   struct KeyList {
@@ -43,15 +48,24 @@ class PeakFinder {
 
   Demand demand_on_source(const Demand& demand) const;
   Extent block_grid(Extent values) const;
+  Extent stack_of(Index frames) const;
+  bool has_boxes() const { return std::max({rule_.radius.x, rule_.radius.y, rule_.radius.z}) > 1; }
   KeyList make_list(Index count);
+
+  Volume stacked(Volume frames, Index count);
   void search(View<const float> values, const Box& own, float threshold);
-  Index voxel_of(std::uint32_t index) const;
-  std::vector<PeakSample> samples(const PeakScan& scan, std::span<const SortKey> keys, int shift);
-  void add_runs(const PeakScan& scan, std::span<SortKey> keys, std::vector<PeakSample> sampled);
-  void join_runs();
+  Index join_in_back_end(const PeakScan& scan, std::span<SortKey> runs, SortKey* appended);
+  Index thin_and_append(const PeakScan& scan, std::span<SortKey> peaks, SortKey* appended);
+  void keep_open(const std::vector<PeakSample>& runs);
+  void join_open();
+  void finish_plateaus();
   void add_peaks(const PeakScan& scan, std::span<SortKey> keys);
-  void finish_in_back_end(const PeakScan& scan, std::span<SortKey> list, Index count);
   void keep_best();
+  std::vector<Peaks> by_frame();
+
+  Index voxel_of(std::uint32_t index) const;
+  std::vector<PeakSample> samples(const PeakScan& scan, std::span<const SortKey> keys, int shift,
+                                  const RunForest* centres = nullptr);
 
   Workspace& work_;
   Backend& backend_;
@@ -61,12 +75,14 @@ class PeakFinder {
   Offset halo_;
   std::array<int, 3> block_bits_{};
 
-  // Of the frame in hand.
+  // Of the search in hand.
+  Index frames_ = 1;
+  Extent searched_;  // The frame, or the stack of frames.
   Box held_;
   std::vector<std::pair<Index, PeakSample>>
-      runs_;  // By voxel. They wait for their rows' other blocks.
+      open_;  // Runs by voxel, which wait for their rows' other blocks.
   Plateaus plateaus_;
-  std::vector<Peak> peaks_;
+  Peaks flat_, peaks_;  // Those of plateaus, and the others.
 };
 
 }  // namespace gpuimg

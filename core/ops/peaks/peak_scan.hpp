@@ -24,6 +24,20 @@ constexpr Word first_bits(Index count) {
   return count >= word_bits ? ~Word{0} : count > 0 ? (Word{1} << count) - 1 : 0;
 }
 
+// The bits of the word at `p` that lie in `box`.
+constexpr Word bits_within(const Box& box, Offset p) {
+  return box.y.holds(p.y) && box.z.holds(p.z)
+             ? first_bits(box.x.end - p.x) & ~first_bits(box.x.begin - p.x)
+             : 0;
+}
+
+// As voxel_at(), in 32 bits, which a GPU divides several times faster.
+constexpr Offset place_of(std::uint32_t index, Extent extent) {
+  const auto width = static_cast<std::uint32_t>(extent.x),
+             height = static_cast<std::uint32_t>(extent.y);
+  return {index % width, index / width % height, index / width / height};
+}
+
 // One block with its halo, of fewer than 2³² voxels. Values are multiplied by `sign` as they are
 // read, so minima are maxima.
 struct PeakScan {
@@ -31,7 +45,8 @@ struct PeakScan {
   Offset radius;
   float sign = 1;
   float threshold = lowest_value;
-  Box own;  // Within `in`.
+  Box own;    // Within `in`.
+  Box inner;  // The own voxels that touch no other block's.
   Word* candidates = nullptr;
   Word* hints = nullptr;     // What a back end has learnt in marking, for its own use.
   View<float> block_maxima;  // Empty where no radius is above 1.
@@ -53,10 +68,6 @@ struct PeakScan {
   // From the first own row to the last, among all of in's.
   constexpr Range own_rows() const {
     return {own.z.begin * in.extent.y + own.y.begin, (own.z.end - 1) * in.extent.y + own.y.end};
-  }
-  // The bits of the word at `p`, in one of those rows, that are own voxels.
-  constexpr Word own_bits(Offset p) const {
-    return own.y.holds(p.y) ? first_bits(own.x.end - p.x) & ~first_bits(own.x.begin - p.x) : 0;
   }
 };
 
@@ -84,9 +95,14 @@ struct PeakSample {
   std::array<float, 3> shift;  // To the top of a parabola along each axis.
 };
 
+// From a plateau's first voxel, given the sum of the members' distances from it.
+constexpr float shift_to_middle(double distances, Index members) {
+  return static_cast<float>(distances / real(members));
+}
+
 // The voxel's index_of() lies `bits_up` in the key.
 GPUIMG_HOST_DEVICE inline PeakSample sample_at(const PeakScan& scan, SortKey key, int bits_up) {
-  const Offset p = voxel_at(low_half(key >> bits_up), scan.in.extent);
+  const Offset p = place_of(low_half(key >> bits_up), scan.in.extent);
   PeakSample sample{key, scan.at(p), {}};
   for (int axis = 0; axis < 3; ++axis) {
     if (!scan.has_neighbour(p, axis, -1) || !scan.has_neighbour(p, axis, 1)) continue;
@@ -291,31 +307,5 @@ GPUIMG_HOST_DEVICE Rival find_rival(const PeakScan& scan, Offset p, bool has_equ
   }
   return has_equal ? Rival::maybe_equal : Rival::none;
 }
-
-// Up to this many are quicker sorted on the host, and one GPU block can sample them.
-inline constexpr Index few_runs = 512;
-
-struct PeakCounts {
-  Index lone_peaks = 0, runs = 0;
-  // Of all runs or none: a back end that is slow to ask again brings up to few_runs along.
-  std::vector<PeakSample> run_samples;
-};
-
-// All spans and pointers are in the back end's memory.
-class PeakPrimitives {
- public:
-  virtual ~PeakPrimitives() = default;
-
-  // It may set scan.hints, and then returns their memory.
-  virtual Buffer mark_candidates(PeakScan& scan) = 0;
-  virtual void take_block_maxima(const PeakScan& scan) = 0;
-  // Lists, in any order, the own peaks that have no equal nearby (by best_first_key) and
-  // their runs. It counts what does not fit, too.
-  virtual PeakCounts examine(const PeakScan& scan, std::span<SortKey> lone_peaks,
-                             std::span<SortKey> runs) = 0;
-  // At the own voxels whose indices are in the keys, `shift` bits up.
-  virtual void sample(const PeakScan& scan, std::span<const SortKey> keys, int shift,
-                      PeakSample* out) = 0;
-};
 
 }  // namespace gpuimg

@@ -1,37 +1,9 @@
 #include "core/ops/peaks/plateaus.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
-#include <unordered_map>
 
 namespace gpuimg {
-namespace {
-
-// A peak has no greater voxel in its box, so two peaks in each other's box are equal.
-void keep_first_in_each_box(std::vector<Peak>& peaks, Extent extent, Offset radius) {
-  std::unordered_map<Index, Offset> kept;  // By cells so small that each holds one at most.
-  kept.reserve(peaks.size());
-  const Index across = extent.x + 2, down = extent.y + 2;
-  std::erase_if(peaks, [&](const Peak& peak) {
-    const Offset p = voxel_at(peak.voxel, extent);
-    const Index cell =
-        (p.z / (radius.z + 1) * down + p.y / (radius.y + 1)) * across + p.x / (radius.x + 1);
-    // Earlier peaks lie in the 3 × 3 cells round this one, or in those of the layer before.
-    for (Index i = 0; i < (extent.z > 1 ? 18 : 9); ++i) {
-      const Offset step = voxel_at(i, {3, 3, 2});
-      const auto other = kept.find(cell + (step.y - 1 - step.z * down) * across + step.x - 1);
-      if (other != kept.end() && std::abs(other->second.x - p.x) <= radius.x &&
-          std::abs(other->second.y - p.y) <= radius.y && p.z - other->second.z <= radius.z) {
-        return true;
-      }
-    }
-    kept.emplace(cell, p);
-    return false;
-  });
-}
-
-}  // namespace
 
 void Plateaus::add(Index begin, const PeakSample& sample) {
   const Run run = Run::of(sample.key);
@@ -75,10 +47,6 @@ void Plateaus::add(Index begin, const PeakSample& sample) {
 
 std::vector<Peak> Plateaus::finish() {
   close_before(extent_.voxels());
-  std::ranges::sort(peaks_, {}, &Peak::voxel);
-  if (std::max({radius_.x, radius_.y, radius_.z}) > 1) {
-    keep_first_in_each_box(peaks_, extent_, radius_);
-  }
   return std::move(peaks_);
 }
 
@@ -126,8 +94,7 @@ void Plateaus::keep_if_peak(Plateau plateau) {
   const Offset first = voxel_at(plateau.peak.voxel, extent_);
   for (int axis = 0; axis < 3 && plateau.members > 1; ++axis) {
     plateau.peak.shift[axis] =
-        static_cast<float>(plateau.sum[axis] / static_cast<double>(plateau.members) -
-                           static_cast<double>(first[axis]));
+        shift_to_middle(plateau.sum[axis] - real(plateau.members * first[axis]), plateau.members);
   }
   peaks_.push_back(plateau.peak);
 }

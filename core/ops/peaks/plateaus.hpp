@@ -13,15 +13,15 @@ struct Peak {
   std::array<float, 3> shift{};  // From that voxel to the sub-voxel position.
 };
 
-// Joins runs into plateaus across rows, planes and blocks, and keeps those that are peaks. It holds
-// only the runs that a later one may still touch.
+// Joins the plateaus that span blocks, on the host, and keeps those that are peaks. It holds only
+// the runs that a later one may still touch.
 class Plateaus {
  public:
   Plateaus(Extent extent, Offset radius) : extent_(extent), radius_(radius) {}
 
   // Runs come in file order, each as a sample with its key, and the voxel that it begins at.
   void add(Index begin, const PeakSample& sample);
-  // In file order, and of equal peaks in one box only the first.
+
   std::vector<Peak> finish();
 
  private:

@@ -36,6 +36,7 @@ class AreaMean final : public LocalFilter {
         saw_non_finite_(backend_.to_back_end(std::vector<std::uint32_t>(1))) {
     info_.extent = Resampler::grid_for(step.image.extent, steps);
     info_.geometry.coarsen(steps);
+    for (int axis = 0; axis < 3; ++axis) info_.shrunk_by[axis] *= steps[axis];
   }
 
   ResultKind kind() const override { return ResultKind::filtered; }
@@ -48,10 +49,15 @@ class AreaMean final : public LocalFilter {
     return resampler_.source_of(axis, output);
   }
   Extent input_extent(Extent output) const override { return resampler_.source_extent(output); }
-  Index work_bytes(Extent /*in*/, Extent out) const override { return resampler_.work_bytes(out); }
+  Index work_bytes(Extent /*in*/, Extent out) const override {
+    const Index frames = ceil_div(out.z, info_.extent.z);
+    return frames * resampler_.work_bytes({out.x, out.y, out.z / frames});
+  }
   double estimated_ms(Extent out) const override {
     return step_.work.compute_ms(1e-6 * real(out.voxels()) * steps_[0] * steps_[1] * steps_[2]);
   }
+
+  bool takes_frames() const override { return true; }
 
   void run(const Placement& place, View<const float> in, View<float> out) override {
     resampler_.run(in, place.input, place.output, as<std::uint32_t>(saw_non_finite_), out);

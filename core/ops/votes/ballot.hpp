@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <variant>
 
+#include "core/backend/atomics.hpp"
 #include "core/backend/resample.hpp"
 #include "core/ops/bias/field_steps.hpp"
 
@@ -67,7 +68,10 @@ using Votes = unsigned long long;
 // The gradient of the blurred image, in the file's units for each cell radius.
 struct Slopes {
   View<const float> blurred;
-  Float3 scale;  // Nodes in a radius, negated for dark cells.
+  Float3 scale;             // Nodes in a radius, negated for dark cells.
+  std::uint32_t depth = 1;  // Of one frame; `blurred` may hold several.
+
+  constexpr Index plane_in_frame(Index z) const { return static_cast<std::uint32_t>(z) % depth; }
 
   // One-sided beside a border or a NaN.
   GPUIMG_HOST_DEVICE float along(const float* centre, Index step, Index at, Index length) const {
@@ -81,7 +85,7 @@ struct Slopes {
     if (!is_finite(*centre)) return {};
     return {scale[0] * along(centre, 1, x, blurred.extent.x),
             scale[1] * along(centre, blurred.pitch, y, blurred.extent.y),
-            scale[2] * along(centre, blurred.plane, z, blurred.extent.z)};
+            scale[2] * along(centre, blurred.plane, plane_in_frame(z), depth)};
   }
 };
 
@@ -134,10 +138,14 @@ struct ChooseVoters {
     for (int axis = 0; axis < 3; ++axis) slope[axis] = slope[axis] / weight * slopes.scale[axis];
     const float most =
         std::max(std::abs(slope[0]), std::max(std::abs(slope[1]), std::abs(slope[2])));
+    const Index front = p.z - slopes.plane_in_frame(p.z);
+    const Box frame{
+        {0, steepness.extent.x}, {0, steepness.extent.y}, {front, front + slopes.depth}};
     const auto steepness_at = [&](int side) {
       const auto place = [&](int axis) {
         const int step = (2 * slope[axis] >= most ? 1 : 0) - (-2 * slope[axis] >= most ? 1 : 0);
-        return std::clamp<Index>(p[axis] + Index{side} * step, 0, steepness.extent[axis] - 1);
+        return std::clamp<Index>(p[axis] + Index{side} * step, frame[axis].begin,
+                                 frame[axis].end - 1);
       };
       return steepness.row(place(1), place(2))[place(0)];
     };
@@ -151,12 +159,12 @@ struct MeasureNoise {
 
   View<const float> in;
   const Offset* starts = nullptr;
-  Index count = 0;
-  float* out = nullptr;
+  Index count = 0, frames = 1;
+  float* out = nullptr;  // Frame after frame.
 
-  constexpr Extent extent() const { return {count}; }
-  GPUIMG_HOST_DEVICE void operator()(Index i, Index /*y*/, Index /*z*/) const {
-    const float* row = in.row(starts[i].y, starts[i].z);
+  constexpr Extent extent() const { return {count, frames}; }
+  GPUIMG_HOST_DEVICE void operator()(Index i, Index frame, Index /*z*/) const {
+    const float* row = in.frame(frame, frames).row(starts[i].y, starts[i].z);
     const Index end = std::min(starts[i].x + stretch, in.extent.x);
     double sum = 0, terms = 0;
     for (Index x = starts[i].x + 2; x < end; ++x) {
@@ -164,7 +172,7 @@ struct MeasureNoise {
       sum += is_finite(bend) ? bend * bend : 0;
       terms += is_finite(bend) ? 6 : 0;
     }
-    out[i] = terms > 0 ? static_cast<float>(sqrt(sum / terms)) : 0;
+    out[frame * count + i] = terms > 0 ? static_cast<float>(sqrt(sum / terms)) : 0;
   }
 };
 
@@ -200,7 +208,18 @@ struct Ballot {
   const std::uint32_t* members = nullptr;
   Offset reach;
   int exponent_bias = 0;
+  int unused_bits = 0;  // So many low bits are 0 in every weight.
+  Index directions = 0;
   Index mean_cone = 0;  // In nodes.
+  Index frames = 1;     // So many such views follow each other along z, and vote apart.
+
+  constexpr Ballot frame(Index i) const {
+    Ballot own = *this;
+    own.voters.data += i * voters.extent.z * voters.plane;
+    own.votes.data += i * votes.extent.z * votes.plane;
+    own.frames = 1;
+    return own;
+  }
 
   constexpr Votes weight_of(Voter voter) const {
     const Votes digits = (voter >> direction_bits) % (1U << fraction_bits) + (1U << fraction_bits);

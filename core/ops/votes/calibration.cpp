@@ -29,11 +29,13 @@ double most_votes(Backend& backend, const VoteShape& shape, Voting& voting,
       Resampler(backend, extent, extent, same_grid, shape.sigma).run(padded.view, all, all, flag);
   const Grid<Voter> voters(backend.memory(), extent);
   voting.choose_voters({blurred.view, all}, false, {voters.view, all});
-  voting.scale_to(voting.census().heaviest);
-  const Grid<Votes> votes(backend.memory(), extent);
+  const Census census = voting.census();
+  voting.scale_to(census.heaviest, ~census.lightest_inverted);
+  const Buffer room = backend.memory().allocate(votes_bytes(extent));
+  Nodes<Votes> votes;
   for (Index round = 0; round < voting.rounds(); ++round) {
-    if (round > 0) voting.aim(round - 1, {voters.view, all}, {votes.view, all});
-    voting.cast(round, {voters.view, all}, all, votes.memory);
+    if (round > 0) voting.aim(round - 1, {voters.view, all}, votes);
+    votes = voting.cast(round, {voters.view, all}, all, room);
   }
   const Volume smooth = Resampler(backend, extent, extent, same_grid, shape.smoothing)
                             .run(voting.scores(votes.view, 1).view, all, all, flag);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -104,26 +105,13 @@ class CellSearch final : public PointSearch {
   Cost cost(const Demand& demand) const override { return finder_.cost(demand); }
   Traits traits() const override { return {plan_.radius, plan_.is_dark}; }
 
-  // The noise and the heaviest voter are known only after the last block. So the blocks go by what
-  // is known so far, and where that proves to have mattered, they go again.
-  Points run(const Demand& demand, Index image) override {
-    const bool sees_all_at_once = demand.block == plan_.whole || demand.spills;
-    std::optional<float> floor = plan_.rule.threshold;
-    std::vector<Peak> peaks;
-    for (bool is_right = false; !is_right;) {
-      float highest = lowest_value;
-      peaks = finder_.find(demand, image, [&] {
-        const float threshold = floor ? *floor : noise_floor() * (sees_all_at_once ? 1.0F : 0.5F);
-        highest = std::max(highest, threshold);
-        return threshold;
-      });
-      if (!floor) floor = noise_floor();
-      is_right = highest <= *floor && votes_.is_exact();
-    }
-    warn_of_outliers(image);
-    std::erase_if(peaks, [&](const Peak& peak) { return peak.value <= *floor; });
-    thresholds_[image] = plan_.rule.threshold ? *floor : keep_cells(peaks, *floor);
-    return finder_.to_points(peaks);
+  void run(const Demand& demand, Range images, Points& points) override {
+    std::vector<Peaks> peaks = find(demand, images);
+    // Where images cannot share one scale of votes, they go one by one.
+    for (Index image = images.begin; std::ssize(peaks) < images.size(); ++image)
+      peaks.push_back(std::move(find(demand, {image, image + 1}).front()));
+    if (demand.spills) votes_.expect({}, {});  // Frees the scratch.
+    finder_.to_points(std::move(peaks), images.begin, points);
   }
 
   Facts results() const override {
@@ -138,21 +126,53 @@ class CellSearch final : public PointSearch {
   }
 
  private:
+  using Peaks = PeakFinder::Peaks;
+
   Index last_round() const { return std::ssize(plan_.shape.half_angles) - 1; }
 
-  float noise_floor() const {
-    return static_cast<float>(votes_.noise() * (noise_margin * model_->noise_votes *
-                                                votes_.noise_gain() * (1 / model_->ball_votes)));
-  }
-
-  void warn_of_outliers(Index image) const {
-    const double noise = votes_.noise();
-    // Weights have some 32 bits below the heaviest.
-    if (noise > 0 && exponent_of(heaviest_[image]) - 127 > std::log2(noise) + 28) {
+  // The noise and the heaviest voter are known only after the last block. So the blocks go by what
+  // is known so far, and where that proves to have mattered, they go again.
+  std::vector<Peaks> find(const Demand& demand, Range images) {
+    const float share = demand.block == plan_.whole || demand.spills ? 1.0F : 0.5F;
+    std::optional<float> least = plan_.rule.threshold;
+    std::vector<Peaks> peaks;
+    std::vector<double> noise;
+    for (bool is_right = false; !is_right;) {
+      float highest = lowest_value;
+      peaks = finder_.find(demand, images, [&] {
+        noise = votes_.noise();
+        const float threshold = least.value_or(share * floor_for(std::ranges::min(noise)));
+        highest = std::max(highest, threshold);
+        return threshold;
+      });
+      if (images.size() > 1 &&
+          (!votes_.is_exact() ||
+           std::ranges::any_of(noise, std::bind_front(&CellSearch::is_drowned, this))))
+        return {};
+      least = floor_for(std::ranges::min(noise));
+      is_right = highest <= *least && votes_.is_exact();
+    }
+    if (is_drowned(noise.front()))
       step_.warn(
           "some values are so far from the rest that they drown its votes; set no-data values to "
           "NaN");
+    for (Index i = 0; i < images.size(); ++i) {
+      const float floor = floor_for(noise[i]);
+      std::erase_if(peaks[i], [&](const Peak& peak) { return peak.value <= floor; });
+      thresholds_[images.begin + i] = plan_.rule.threshold ? floor : keep_cells(peaks[i], floor);
     }
+    return peaks;
+  }
+
+  float floor_for(double noise) const {
+    return plan_.rule.threshold.value_or(
+        static_cast<float>(noise * (noise_margin * model_->noise_votes * votes_.noise_gain() *
+                                    (1 / model_->ball_votes))));
+  }
+
+  // Weights have some 32 bits below the heaviest.
+  bool is_drowned(double noise) const {
+    return noise > 0 && exponent_of(votes_.heaviest()) - 127 > std::log2(noise) + 28;
   }
 
   static float keep_cells(std::vector<Peak>& peaks, double floor) {

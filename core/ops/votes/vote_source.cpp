@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <iterator>
+#include <span>
 #include <utility>
 
+#include "core/base/parallel.hpp"
 #include "core/base/statistics.hpp"
 
 namespace gpuimg {
@@ -36,7 +38,17 @@ VoteSource::VoteSource(const Step& step, const CellPlan& plan, const VoteModel& 
       grid_(Resampler::grid_for(plan.whole, plan.step)),
       voting_(backend_, plan.shape, model.cones),
       reduce_(backend_, plan.whole, grid_, plan.step, times(plan.shape.sigma, plan.step)),
-      enlarge_(backend_, grid_, plan.whole, inverse(plan.step), plan.shape.smoothing) {}
+      enlarge_(backend_, grid_, plan.whole, inverse(plan.step), plan.shape.smoothing) {
+  // They lie in rows on which the grid has nodes.
+  const Extent stretches{std::max<Index>(plan.whole.x / MeasureNoise::stretch, 1), grid_.y,
+                         grid_.z};
+  for (Index i = 0, stride = sample_stride(stretches, noise_samples); i < stretches.voxels();
+       i += stride) {
+    const Offset p = voxel_at(i, stretches);
+    noise_stretches_.push_back({p.x * MeasureNoise::stretch, reduce_.nearest_source(1, p.y),
+                                reduce_.nearest_source(2, p.z)});
+  }
+}
 
 template <class T>
 T VoteSource::widened(T nodes, Index reaches) const {
@@ -69,19 +81,20 @@ Cost VoteSource::cost(const Demand& demand) const {
   const Extent held =
       with_halo(demand.spills ? voted : voters_before(0), Voting::slope_halo, grid_);
   const Index voters = Grid<Voter>::bytes(voters_before(0));
-  const Index votes = Grid<Votes>::bytes(widened(voted, demand.spills ? 1 : reaches_before(0) - 1));
+  const Index votes = votes_bytes(widened(voted, demand.spills ? 1 : reaches_before(0) - 1));
   const Demand wanted = demand_on_input(demand);
 
   double ms = 1e-5 * real(wanted.block.voxels());
   for (Index round = 0; round <= round_; ++round)
     ms += voting_ms(plan_.shape) * real(voters_before(round).voxels());
-  Cost cost = step_.input.cost(wanted).then(0, reduce_.work_bytes(held),
+  Cost cost = step_.input.cost(wanted).then(0, demand.frames * reduce_.work_bytes(held),
                                             work.compute_ms(ms * real(demand.frames)));
-  cost.peak =
-      std::max({cost.peak, 3 * volume_bytes(held), (demand.spills ? 2 : 1) * voters + votes,
+  const Index stages =
+      std::max({3 * volume_bytes(held), (demand.spills ? 2 : 1) * voters + votes,
                 votes + volume_bytes(voted), volume_bytes(voted) + enlarge_.work_bytes(shown)});
-  cost.peak += shown.voxels();  // The marks.
-  cost.result = volume_bytes(shown);
+  cost.peak =
+      std::max(cost.peak, demand.frames * stages) + demand.extent().voxels();  // With the marks.
+  cost.result = volume_bytes(demand.extent());
   if (!demand.spills) return cost;
   const Index trips = 3 * round_ + 2;
   return cost +
@@ -93,7 +106,7 @@ Cost VoteSource::cost(const Demand& demand) const {
 
 void VoteSource::expect(const Demand& demand, std::vector<Box> boxes) {
   demand_ = demand;
-  frame_ = -1;
+  frames_ = {};
   parked_.clear();
   if (demand.spills && !boxes.empty()) {
     expected_ = std::move(boxes);
@@ -104,7 +117,8 @@ void VoteSource::expect(const Demand& demand, std::vector<Box> boxes) {
 }
 
 Volume VoteSource::read(const Box& box, Index /*channel*/) {
-  if (box.frame != frame_) start_frame(box.frame);
+  if (const Range frames{box.frame, box.frame + box.frames}; frames != frames_)
+    start_frames(frames);
   const Box voted = enlarge_.source_of(box);
   const Index first = demand_.spills ? round_ : 0;
   const Box chosen = widened(voted, reaches_before(first));
@@ -112,8 +126,8 @@ Volume VoteSource::read(const Box& box, Index /*channel*/) {
   Grid<Voter> memory = demand_.spills ? load_voters(chosen, round_) : choose_voters(chosen, &box);
 
   const Nodes<Voter> voters{memory.view, chosen};
-  Buffer room = backend_.memory().allocate(
-      Grid<Votes>::bytes(widened(voted, reaches_before(first) - 1).extent()));
+  Buffer room =
+      backend_.memory().allocate(votes_bytes(widened(voted, reaches_before(first) - 1).extent()));
   Nodes<Votes> votes;
   for (Index round = first; round <= round_; ++round) {
     const Nodes<Voter> nearby = voters.crop(widened(voted, reaches_before(round)));
@@ -128,16 +142,17 @@ Volume VoteSource::read(const Box& box, Index /*channel*/) {
   return scores;
 }
 
-void VoteSource::start_frame(Index frame) {
-  frame_ = frame;
-  noise_.assign(noise_samples, 0);
+void VoteSource::start_frames(Range frames) {
+  frames_ = frames;
+  noise_.assign(noise_stretches_.size() * frames.size(), 0);
+  known_heaviest_ = frames.size() == 1 ? heaviest_.at(frames.begin) : 0;
   lightest_ = lightest_on_finer_scale_ = no_voter;
   has_non_finite_ = false;
   if (demand_.spills) vote_round_by_round();
 }
 
 void VoteSource::vote_round_by_round() {
-  const std::vector<Box> boxes = cut(grid_, enlarge_.source_extent(demand_.block), frame_);
+  const std::vector<Box> boxes = cut(grid_, enlarge_.source_extent(demand_.block), frames_.begin);
   std::vector<Box> sources(boxes.size());
   std::ranges::transform(boxes, sources.begin(), [&](const Box& own) { return source_of(own); });
   step_.input.expect(demand_on_input(demand_), std::move(sources));
@@ -151,18 +166,18 @@ void VoteSource::vote_round_by_round() {
   lightest_on_finer_scale_ = no_voter;  // No vote has been cast yet.
 
   std::vector<Box> shown;
-  std::ranges::copy_if(expected_, std::back_inserter(shown),
-                       [&](const Box& box) { return has_non_finite_ && box.frame == frame_; });
+  std::ranges::copy_if(expected_, std::back_inserter(shown), [&](const Box& box) {
+    return has_non_finite_ && box.frame == frames_.begin;
+  });
   step_.input.expect(demand_on_input(demand_), std::move(shown));
 
   for (Index round = 0; round < round_; ++round) {
     for (const Box& own : boxes) {
       const Grid<Voter> nearby = load_voters(widened(own, 2), round),
                         turning = load_voters(own, round);
-      const Grid<Votes> room(backend_.memory(), widened(own, 1).extent());
-      voting_.aim(
-          round, {turning.view, own},
-          voting_.cast(round, {nearby.view, widened(own, 2)}, widened(own, 1), room.memory));
+      const Buffer room = backend_.memory().allocate(votes_bytes(widened(own, 1).extent()));
+      voting_.aim(round, {turning.view, own},
+                  voting_.cast(round, {nearby.view, widened(own, 2)}, widened(own, 1), room));
       park(turning, own, round + 1);
     }
   }
@@ -191,27 +206,25 @@ Grid<Voter> VoteSource::choose_voters(const Box& chosen, const Box* shown) {
   Grid<Voter> voters(backend_.memory(), chosen.extent());
   voting_.choose_voters({blurred.view, held}, plan_.is_dark, {voters.view, chosen});
   const Census census = voting_.census();
-  Voter& heaviest = heaviest_.at(frame_);
-  if (exponent_of(census.heaviest) > exponent_of(heaviest)) lightest_on_finer_scale_ = lightest_;
-  heaviest = std::max(heaviest, census.heaviest);
+  if (exponent_of(census.heaviest) > exponent_of(known_heaviest_))
+    lightest_on_finer_scale_ = lightest_;
+  known_heaviest_ = std::max(known_heaviest_, census.heaviest);
   lightest_ = std::min(lightest_, ~census.lightest_inverted);
-  voting_.scale_to(heaviest);
+  if (chosen.frames == 1) heaviest_[chosen.frame] = known_heaviest_;
+  voting_.scale_to(known_heaviest_, lightest_);
   return voters;
 }
 
-bool VoteSource::is_exact() const { return voting_.is_exact(lightest_on_finer_scale_); }
+// Frames in one box share a scale, which may be coarser than their own.
+bool VoteSource::is_exact() const {
+  return voting_.is_exact(frames_.size() > 1 ? lightest_ : lightest_on_finer_scale_);
+}
 
-// The stretches lie in rows on which the grid has nodes.
 void VoteSource::measure_noise(View<const float> in, const Box& held) {
-  const Extent stretches{std::max<Index>(plan_.whole.x / MeasureNoise::stretch, 1), grid_.y,
-                         grid_.z};
-  const Index stride = sample_stride(stretches, noise_samples);
   std::vector<Offset> starts;
   std::vector<Index> numbers;
-  for (Index number = 0; number * stride < stretches.voxels(); ++number) {
-    const Offset p = voxel_at(number * stride, stretches);
-    const Offset start{p.x * MeasureNoise::stretch, reduce_.nearest_source(1, p.y),
-                       reduce_.nearest_source(2, p.z)};
+  for (Index number = 0; number < std::ssize(noise_stretches_); ++number) {
+    const Offset start = noise_stretches_[number];
     if (!held.holds(start) || std::min(start.x + MeasureNoise::stretch, plan_.whole.x) > held.x.end)
       continue;
     starts.push_back({start.x - held.x.begin, start.y - held.y.begin, start.z - held.z.begin});
@@ -220,18 +233,28 @@ void VoteSource::measure_noise(View<const float> in, const Box& held) {
   if (starts.empty()) return;
   const Index count = std::ssize(starts);
   const Buffer stored = backend_.to_back_end(starts);
-  const Grid<float> out(backend_.memory(), {count});
-  backend_.votes().apply(MeasureNoise{in, as<Offset>(stored), count, out.view.data});
+  const Grid<float> out(backend_.memory(), {count, held.frames});
+  backend_.votes().apply(MeasureNoise{in, as<Offset>(stored), count, held.frames, out.view.data});
+  if (starts.size() == noise_stretches_.size())
+    return backend_.download(out.view.data, noise_.data(), Grid<float>::bytes(out.view.extent));
   for (auto number = numbers.begin();
        const float deviation : backend_.to_host(out.view.data, count))
     noise_[*number++] = deviation;
 }
 
-double VoteSource::noise() const {
-  std::vector<double> deviations;  // Flat stretches say nothing of it.
-  std::ranges::copy_if(noise_, std::back_inserter(deviations),
-                       [](float deviation) { return deviation > 0; });
-  return deviations.empty() ? 0 : median(deviations);
+std::vector<double> VoteSource::noise() const {
+  const Index count = std::ssize(noise_stretches_);
+  std::vector<double> medians(frames_.size());
+  parallel_ranges(frames_.size(), 16 * count, [&](Range frames) {
+    for (Index frame = frames.begin; frame < frames.end; ++frame) {
+      std::vector<double> deviations;  // Flat stretches say nothing of it.
+      std::ranges::copy_if(std::span(noise_).subspan(frame * count, count),
+                           std::back_inserter(deviations),
+                           [](float deviation) { return deviation > 0; });
+      if (!deviations.empty()) medians[frame] = median(std::move(deviations));
+    }
+  });
+  return medians;
 }
 
 // Marks are bytes, and are made a plane at a time, so that the rare block with any needs little.

@@ -36,12 +36,15 @@ class VoteSource final : public Source {
   void expect(const Demand& demand, std::vector<Box> boxes) override;
   Volume read(const Box& box, Index channel) override;
 
-  // These are of the blocks of the frame in hand that have been made.
+  // These are of the blocks that have been made of the frame in hand, or of the frames of one box.
 
-  // The deviation of white noise: the median over a fixed sample of stretches of rows.
-  double noise() const;
+  // For each frame, the deviation of white noise: the median over a fixed sample of stretches of
+  // rows.
+  std::vector<double> noise() const;
+  Voter heaviest() const { return known_heaviest_; }
   double noise_gain() const { return reduce_.noise_gain(); }
-  // Whether they are what they would have been with the heaviest voter known from the start.
+  // Whether they are what they would have been with each frame's heaviest voter known from the
+  // start.
   bool is_exact() const;
 
  private:
@@ -51,7 +54,7 @@ class VoteSource final : public Source {
   Box source_of(const Box& chosen) const;
   Demand demand_on_input(const Demand& demand) const;
 
-  void start_frame(Index frame);
+  void start_frames(Range frames);
   void vote_round_by_round();
   Grid<Voter> load_voters(const Box& box, Index round);
   Grid<Voter> choose_voters(const Box& chosen, const Box* shown);
@@ -68,13 +71,14 @@ class VoteSource final : public Source {
   Extent grid_;
   Voting voting_;
   Resampler reduce_, enlarge_;
+  std::vector<Offset> noise_stretches_;  // Their first voxels.
   Demand demand_;
   std::vector<Box> expected_;
 
   // Of the frame in hand.
-  Index frame_ = -1;
+  Range frames_;
   std::vector<float> noise_;
-  Voter lightest_ = 0, lightest_on_finer_scale_ = 0;
+  Voter known_heaviest_ = 0, lightest_ = 0, lightest_on_finer_scale_ = 0;
   bool has_non_finite_ = false;
   std::vector<ScratchImage> parked_;  // The voters before the even rounds, and before the odd.
   std::optional<PixelBuffer> marks_;  // Of the block's voxels that are not finite.

@@ -1,5 +1,6 @@
 #include "core/ops/votes/voting.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -29,7 +30,7 @@ Census* Voting::start_census() {
 Census Voting::census() { return backend_.to_host(as<Census>(census_), 1).front(); }
 
 void Voting::choose_voters(Nodes<const float> blurred, bool is_dark, Nodes<Voter> out) {
-  Slopes slopes{blurred.view};
+  Slopes slopes{.blurred = blurred.view, .depth = static_cast<std::uint32_t>(blurred.box.z.size())};
   for (int axis = 0; axis < 3; ++axis) {
     slopes.scale[axis] = static_cast<float>(is_dark ? -shape_.radius[axis] : shape_.radius[axis]);
   }
@@ -40,17 +41,20 @@ void Voting::choose_voters(Nodes<const float> blurred, bool is_dark, Nodes<Voter
                                       as<Census>(census_)});
 }
 
-void Voting::scale_to(Voter heaviest) {
+void Voting::scale_to(Voter heaviest, Voter lightest) {
   // No sum reaches 2⁶³, even with the heaviest weight from every node within reach.
   const auto used_bits =
       static_cast<int>(std::bit_width(static_cast<Votes>(step_count_) * full_share)) +
       fraction_bits + 1;
   exponent_bias_ = exponent_of(heaviest) - (63 - used_bits);
+  unused_bits_ = std::clamp(exponent_of(lightest) - exponent_bias_, 0, 63);
 }
 
 Ballot Voting::ballot(Index round, Nodes<Voter> voters, Nodes<Votes> votes) const {
-  return {voters.view,
-          votes.view,
+  // With no reach along z, frames are only more planes.
+  const Index frames = reach_.z == 0 ? 1 : voters.box.frames;
+  return {voters.view.frame(0, frames),
+          votes.view.frame(0, frames),
           voters.box.within(votes.box).corner(),
           as<ConeStep>(steps_),
           step_count_,
@@ -58,12 +62,14 @@ Ballot Voting::ballot(Index round, Nodes<Voter> voters, Nodes<Votes> votes) cons
           as<std::uint32_t>(members_),
           reach_,
           exponent_bias_,
-          mean_cones_[round]};
+          unused_bits_,
+          compass_.count(),
+          mean_cones_[round],
+          frames};
 }
 
 Nodes<Votes> Voting::cast(Index round, Nodes<Voter> voters, const Box& wanted, const Buffer& room) {
-  const Extent extent = wanted.extent();
-  const Nodes<Votes> votes{{as<Votes>(room), extent, extent.x, extent.x * extent.y}, wanted};
+  const Nodes<Votes> votes{votes_in(as<Votes>(room), wanted.extent()), wanted};
   backend_.votes().cast(ballot(round, voters, votes));
   return votes;
 }

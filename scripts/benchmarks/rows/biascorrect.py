@@ -108,10 +108,11 @@ def apply(harness: Harness, name: str) -> None:
     part = {"degree": 4, "weights": weights.tolist(), "corrections": [0] * 34}
     model = harness.program.scratch / "model.json"
     model.write_text(json.dumps({"schema": 1, "model": "polynomial", "multiplicative": part}))
-    source = harness.random_input((SIDE,) * 3)
-    options = ("--apply", model, "--backend", "cuda", "--repeat", 30)
+    source = harness.camera_input((SIDE,) * 3)
+    options = ("--apply", model, "--type", "f32", "--backend", "cuda", "--repeat", 30)
     (timed,) = harness.program.time("biascorrect", [source], *options)
-    result.ours_ms, result.tolerance = timed.ms, 2e-6
+    image, ours = harness.camera_values((SIDE,) * 3), np.load(timed.output, mmap_mode="r")
+    result.ours_ms, result.tolerance = timed.ms, 2e-6 * float(image.max())
 
     picked = np.ogrid[0:SIDE:7, 0:SIDE:7, 0:SIDE:7]
     z, y, x = (2 * index / SIDE - 1 for index in picked)
@@ -122,7 +123,6 @@ def apply(harness: Harness, name: str) -> None:
         for b in range(t - a, -1, -1)
     ]
     factor = 1 + sum(w * x**a * y**b * z**c for w, (a, b, c) in zip(weights, powers, strict=True))
-    image, ours = np.load(source), np.load(timed.output, mmap_mode="r")
     check_agreement(result, "the formula", ours[tuple(picked)], image[tuple(picked)] * factor)
     if device := harness.device:
         result.copy_ms = device.copy_ms(device.array(image))

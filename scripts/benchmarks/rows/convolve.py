@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -97,12 +98,12 @@ def on_gpu(harness: Harness, name: str, shape: Shape, kernel: str) -> Result:
 def race_on_gpu(harness: Harness, result: Result, shape: Shape, kernel: str, timed: Timed) -> Array:
     """Adds the device copy and the peers to our time, and returns our output."""
     weights = make_kernel(kernel, len(shape))
-    record(result, timed, weights)
+    record(result, timed, weights, harness.camera_input(shape))
     ours = np.load(timed.output, mmap_mode="r")
     if not (device := harness.device):
         return ours
     ours = device.array(ours)
-    image = device.array(np.load(harness.random_input(shape), mmap_mode="r"))
+    image = device.array(harness.camera_values(shape))
     result.copy_ms = device.copy_ms(image)
     harness.race(result, device, ours, gpu_peers(image, weights))
     return ours
@@ -112,8 +113,8 @@ def on_cpu(shape: Shape, kernel: str, speed_up: float, harness: Harness, name: s
     result = harness.new_result(name)
     weights = make_kernel(kernel, len(shape))
     (timed,) = time_ours(harness, [shape], kernel, backend="cpu")
-    record(result, timed, weights)
-    peers = cpu_peers(np.load(harness.random_input(shape)), weights, harness.threads)
+    record(result, timed, weights, harness.camera_input(shape))
+    peers = cpu_peers(harness.camera_values(shape), weights, harness.threads)
     harness.race(result, Host(), np.load(timed.output), peers)
     result.expect_speed_up(speed_up)
 
@@ -127,16 +128,16 @@ def time_ours(
         np.save(kernel, made.weights)
     return harness.program.time(
         "convolve",
-        [harness.random_input(shape) for shape in shapes],
-        *("--kernel", kernel, "--method", method, "--backend", backend),
+        [harness.camera_input(shape) for shape in shapes],
+        *("--kernel", kernel, "--method", method, "--type", "f32", "--backend", backend),
         *("--threads", harness.threads, "--repeat", 30 if backend == "cuda" else 9),
     )
 
 
-def record(result: Result, timed: Timed, kernel: Kernel) -> None:
+def record(result: Result, timed: Timed, kernel: Kernel, source: Path) -> None:
     result.ours_ms, result.method = timed.ms, timed.method
-    # Each side may be off by 1e-5 × max|input| × Σ|kernel|, and the inputs come up to 1.
-    result.tolerance = 2e-5 * float(np.abs(kernel.weights).sum())
+    # Each side may be off by 1e-5 × max|input| × Σ|kernel|.
+    result.tolerance = 2e-5 * float(np.load(source).max() * np.abs(kernel.weights).sum())
 
 
 def make_kernel(kernel: str, dimensions: int) -> Kernel:

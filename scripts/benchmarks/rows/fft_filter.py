@@ -36,17 +36,19 @@ def rows() -> Iterator[Row]:
 
 def race(backend: str, shape: Shape, kind: str, target: float, harness: Harness, name: str) -> None:
     result = harness.new_result(name)
-    source = harness.random_input(shape)
+    source = harness.camera_input(shape)
     (timed,) = harness.program.time(
         "fft-filter",
         [source],
         *OPTIONS[kind],
+        *("--type", "f32"),
         *("--backend", backend, "--threads", harness.threads),
         *("--repeat", 30 if backend == "cuda" else 9),
     )
     result.ours_ms, result.method = timed.ms, timed.method
-    result.tolerance = 2e-5  # Each side may be off by 1e-5 of the input's range, which is 1.
-    image, ours, mask = np.load(source), np.load(timed.output), half_mask(shape, kind, 11)
+    image, ours = harness.camera_values(shape), np.load(timed.output)
+    mask = half_mask(shape, kind, 11)
+    result.tolerance = 2e-5 * float(image.max())  # Each side may be off by half of this.
     if backend == "cpu":
         harness.race(result, Host(), ours, cpu_peers(image, mask, harness.threads))
     elif device := harness.device:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from benchmarks.harness import Harness, Row
 from benchmarks.processors import Host
 from benchmarks.results import Target
@@ -16,7 +14,7 @@ def rows() -> Iterator[Row]:
 
 def small_volume(harness: Harness, name: str) -> None:
     scratch = harness.program.scratch
-    np.load(harness.random_input((16, 64, 64))).tofile(scratch / "small.vol")
+    harness.camera_values((16, 64, 64)).tofile(scratch / "small.vol")
     time_process(
         harness,
         name,
