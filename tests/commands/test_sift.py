@@ -1,4 +1,5 @@
 import json
+import re
 from functools import cache
 from pathlib import Path
 
@@ -247,9 +248,8 @@ def test_bad_input(gpuimg, options, status, words):
 
 def test_the_size_that_is_said_to_fit_does(gpuimg):
     np.save("in.npy", scene(150, 200))
-    width, height = map(
-        int, gpuimg("sift in.npy -o o.txt --memory 2M", status=1).stderr.split()[-1].split("x")
-    )
+    advice = gpuimg("sift in.npy -o o.txt --memory 2M", status=1).stderr
+    width, height = map(int, re.findall(r"(\d+)x(\d+)", advice)[-1])
     np.save("in.npy", scene(150, 200)[:height, :width])
     gpuimg("sift in.npy -o o.txt --memory 2M")
 
