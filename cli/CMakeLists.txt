@@ -6,5 +6,5 @@ add_library(gpuimg_cli STATIC
   progress.cpp shared_options.cpp subcommands.cpp
   commands/biascorrect.cpp commands/compare.cpp commands/convert.cpp commands/convolve.cpp
   commands/fft_filter.cpp commands/info.cpp commands/ivote3.cpp commands/lmax.cpp commands/match.cpp
-  commands/report.cpp commands/resize.cpp commands/sift.cpp)
+  commands/point_options.cpp commands/rank_filters.cpp commands/report.cpp commands/resize.cpp commands/sift.cpp)
 target_link_libraries(gpuimg_cli PUBLIC gpuimg_core PRIVATE CLI11::CLI11 spdlog::spdlog)

@@ -49,7 +49,9 @@ OperationFactory define_convolve(Options& options);
 OperationFactory define_fft_filter(Options& options);
 OperationFactory define_ivote3(Options& options);
 OperationFactory define_lmax(Options& options);
+OperationFactory define_median(Options& options);
 OperationFactory define_resize(Options& options);
 OperationFactory define_sift(Options& options);
+OperationFactory define_tophat(Options& options);
 
 }  // namespace gpuimg

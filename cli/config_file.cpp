@@ -127,6 +127,12 @@ void check_version(const std::string& path, const std::vector<ConfigSection>& se
   }
 }
 
+// Released files have a `mask` above the sections for biascorrect, which these two passed over.
+bool takes_shared(CLI::App& command, const std::string& key) {
+  const bool is_search = command.get_name() == "lmax" || command.get_name() == "ivote3";
+  return find_option(command, key) != nullptr && !(is_search && key == "mask");
+}
+
 Settings given_in_file(const std::string& path, const std::vector<ConfigSection>& sections,
                        CLI::App& program, CLI::App& command, Words& unused) {
   Words own_keys = keys_of(*program.get_subcommand(command.get_name())), subcommands;
@@ -154,7 +160,8 @@ Settings given_in_file(const std::string& path, const std::vector<ConfigSection>
                                        is_shared ? "gpuimg" : section.name, entry.key,
                                        nearest_name(entry.key, known)));
         }
-        if (CLI::Option* option = find_option(command, entry.key)) {
+        if (CLI::Option* option = find_option(command, entry.key);
+            option != nullptr && (!is_shared || takes_shared(command, entry.key))) {
           add_entry(is_shared ? shared : own, *option, entry);
         } else if (entry.key != "version") {
           unused.push_back(entry.key);
@@ -266,7 +273,7 @@ ExpandedCommand expand_config(CLI::App& program, const std::vector<CLI::App*>& s
   }
   Words passed_over;
   for (const std::string& key : unused) {
-    const auto takes_it = [&](CLI::App* command) { return find_option(*command, key) != nullptr; };
+    const auto takes_it = [&](CLI::App* command) { return takes_shared(*command, key); };
     if (!has(passed_over, key) && std::ranges::none_of(steps, takes_it)) passed_over.push_back(key);
   }
   if (!passed_over.empty()) {

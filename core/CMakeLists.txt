@@ -19,14 +19,15 @@ add_subdirectory(cpu)
 add_library(gpuimg_core STATIC
   batch/backend_choice.cpp batch/batch.cpp batch/find_inputs.cpp batch/interrupt.cpp
   batch/journal.cpp batch/match_job.cpp batch/output_guard.cpp batch/path_pattern.cpp
-  batch/regression.cpp batch/report.cpp batch/shard.cpp batch/work_list.cpp batch/work_queue.cpp
+  batch/regression.cpp batch/report.cpp batch/shard.cpp batch/shared_output.cpp batch/work_list.cpp batch/work_queue.cpp
   batch/workers.cpp
   compare/compare_features.cpp compare/compare_images.cpp compare/compare_points.cpp
   compare/difference_image.cpp compare/junit.cpp compare/match_points.cpp compare/statistics.cpp
-  job/channels.cpp job/input.cpp job/job.cpp job/output_type.cpp job/pipeline.cpp
+  job/channels.cpp job/input.cpp job/job.cpp job/measure.cpp job/output_type.cpp
+  job/overlay.cpp job/pipeline.cpp
   job/point_output.cpp job/runner.cpp job/side_outputs.cpp job/verifier.cpp
   preview/canvas.cpp preview/display_range.cpp preview/feature_pictures.cpp
-  preview/frequency_axes.cpp preview/histograms.cpp preview/preview.cpp preview/projections.cpp
+  preview/frequency_axes.cpp preview/histograms.cpp preview/preview.cpp preview/point_pictures.cpp
   preview/thumbnail.cpp)
 target_compile_definitions(gpuimg_core PRIVATE GPUIMG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gpuimg_core

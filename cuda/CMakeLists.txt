@@ -21,6 +21,7 @@ add_library(gpuimg_cuda STATIC
   match.cu
   peaks.cu
   peaks_mark.cu
+  ranks.cu
   sift.cu
   sort.cu
   vote_tiles.cu

@@ -7,6 +7,7 @@
 #include "cuda/jpeg.cuh"
 #include "cuda/match.cuh"
 #include "cuda/peaks.cuh"
+#include "cuda/ranks.cuh"
 #include "cuda/sift.cuh"
 #include "cuda/sort.cuh"
 #include "cuda/votes.cuh"
@@ -93,6 +94,7 @@ class CudaBackend final : public Backend {
   CorrelationPrimitives& correlation() override { return correlation_; }
   FourierPrimitives& fourier() override { return fourier_; }
   PeakPrimitives& peaks() override { return peaks_; }
+  RankPrimitives& ranks() override { return ranks_; }
   VotePrimitives& votes() override { return votes_; }
   SiftPrimitives& sift() override { return sift_; }
   MatchPrimitives& matching() override { return matching_; }
@@ -108,6 +110,7 @@ class CudaBackend final : public Backend {
   CudaCorrelation correlation_{device_, plans_};
   CudaFourier fourier_{device_, plans_};
   CudaPeaks peaks_{device_};
+  CudaRanks ranks_{device_};
   CudaVotes votes_{device_};
   DeviceSift sift_{device_};
   CudaMatch matching_{device_};

@@ -13,7 +13,7 @@ from PIL import Image
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = Path(os.environ.get("GPUIMG_BIN", ROOT / "build/gpuimg")).resolve()
-LARGEST = (1500, 520)  # Pixels. With JPEG, this keeps each picture under 150 KB.
+LARGEST = (1500, 600)  # Pixels. With JPEG, this keeps each picture under 150 KB.
 
 # Each operation's arguments, with the samples' folder as the current one, and its output's format.
 EXAMPLES = {

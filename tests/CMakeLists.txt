@@ -8,7 +8,7 @@ add_executable(gpuimg_tests
   flow/flow_test.cpp
   io/arrays_test.cpp io/errors_test.cpp io/jpeg_test.cpp io/round_trip_test.cpp io/tiff_test.cpp
   ops/convolve_test.cpp ops/fft_filter_test.cpp ops/ivote3_test.cpp ops/kernel_text_test.cpp
-  ops/lmax_test.cpp ops/match_test.cpp)
+  ops/lmax_test.cpp ops/match_test.cpp ops/rank_filters_test.cpp)
 target_link_libraries(gpuimg_tests PRIVATE gpuimg_core gpuimg_gpu_access Catch2::Catch2)
 set_target_properties(gpuimg_tests PROPERTIES BUILD_RPATH "$ORIGIN")
 add_dependencies(gpuimg_tests gpuimg_pictures)

@@ -100,6 +100,15 @@ Notch parse_notch(const std::string& text) {
   return notch;
 }
 
+Stripes parse_stripes(const std::string& text) {
+  const auto parts = split(text, ":");
+  const auto degrees = parse_number<double>(trim(parts[0]));
+  const auto width = parts.size() > 1 ? parse_number<double>(trim(parts[1])) : Stripes{}.width;
+  if (!degrees || !width || parts.size() > 2)
+    throw UsageError("write it like 0, 90 or 90:4, as DEGREES[:W]");
+  return {*degrees, *width};
+}
+
 void warn_of_likely_slips(const FftFilterOptions& filter) {
   if (filter.order != FftFilterOptions{}.order && filter.profile != Profile::butterworth) {
     log_warning("--order changes nothing without --profile butterworth");
@@ -137,6 +146,11 @@ OperationFactory define_fft_filter(Options& options) {
       [&filter](const std::string& text) { filter.notches.push_back(parse_notch(text)); },
       "Remove a frequency and its mirror image, within a width W, all in cycles across the image; "
       "may be given several times (default: none)");
+  options.parsed(
+      "--stripes", "DEGREES[:W]",
+      [&filter](const std::string& text) { filter.stripes = parse_stripes(text); },
+      "Remove stripes from each plane: 0 run along x, and 90 along y. A larger W than 2.5 takes "
+      "shorter ones too (default: none)");
   options.text("--mask", "FILE", given->mask,
                "Multiply by these gains: an image of the input's shape, with zero frequency in its "
                "middle, at n / 2");
@@ -157,6 +171,9 @@ OperationFactory define_fft_filter(Options& options) {
   options.text("--save-mask", "FILE", given->saved_mask, "Write the gains, as --mask reads them");
   return [given](const StepRequest& step) {
     warn_of_likely_slips(given->filter);
+    // It comes to the same, and needs no transform along z.
+    if (given->filter.stripes && !given->filter.has_band_notch_or_mask())
+      step.batch.job.chain[step.number].per_plane = true;
     if (!given->mask.empty()) {
       given->filter.mask = load_mask(given->mask, log_warning);
       step.batch.other_inputs.push_back(given->mask);

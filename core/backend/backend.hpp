@@ -20,6 +20,7 @@ class FourierPrimitives;
 class JpegCodec;
 class MatchPrimitives;
 class PeakPrimitives;
+class RankPrimitives;
 class SiftPrimitives;
 class VotePrimitives;
 
@@ -94,6 +95,7 @@ class Backend {
   virtual CorrelationPrimitives& correlation() = 0;
   virtual FourierPrimitives& fourier() = 0;
   virtual PeakPrimitives& peaks() = 0;
+  virtual RankPrimitives& ranks() = 0;
   virtual VotePrimitives& votes() = 0;
   virtual SiftPrimitives& sift() = 0;
   virtual MatchPrimitives& matching() = 0;

@@ -9,6 +9,9 @@
 #define GPUIMG_HOST_DEVICE
 #endif
 
+// For small functions whose arrays must stay in registers.
+#define GPUIMG_INLINE GPUIMG_HOST_DEVICE inline __attribute__((always_inline))
+
 #ifdef __CUDA_ARCH__
 #define GPUIMG_UNROLL _Pragma("unroll")
 #elif defined(__CUDACC__)

@@ -71,6 +71,7 @@ class MemoryPool {
   void set_limit(Index bytes) { limit_ = bytes; }
   // While other jobs run, a pool gets only this share of its limit, and throws OutOfMemory past it.
   void set_share(double share);
+  Index allowance() const;                        // That share, in bytes.
   Index most_held() const { return most_held_; }  // Spares included.
   bool is_on_host() const { return place_ == Place::host; }
 
@@ -80,7 +81,6 @@ class MemoryPool {
     std::byte* data;
     Index bytes;
   };
-  Index allowance() const;
   void shrink_spares_to(Index bytes);
 
   Index limit_;

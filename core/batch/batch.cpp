@@ -8,9 +8,13 @@
 #include <memory>
 #include <set>
 
+#include <unordered_map>
 #include "core/base/parallel.hpp"
+#include "core/base/text.hpp"
+#include "core/batch/shared_output.hpp"
 #include "core/batch/work_list.hpp"
 #include "core/batch/workers.hpp"
+#include "core/io/tables/csv.hpp"
 
 namespace gpuimg {
 namespace fs = std::filesystem;
@@ -29,6 +33,7 @@ Facts parameters_of(const JobOptions& options) {
   if (options.crop.voxels != Crop{}.voxels) facts.emplace_back("crop", options.crop.text());
   if (options.crop.frames != Crop::all)
     facts.emplace_back("frames", Crop::text_of(options.crop.frames));
+  if (options.measures) facts.emplace_back("measure", true);
   const RawOptions& raw = options.read.raw;
   if (raw.shape) facts.emplace_back("shape", to_string(*raw.shape));
   if (raw.type) facts.emplace_back("raw_type", std::string(name_of(*raw.type)));
@@ -66,6 +71,7 @@ struct WorkPlan {
   CpuEstimate estimate;  // Of the whole list, so that all shards and reruns take one back end.
   Report report;
   std::vector<std::string> warnings;
+  std::vector<Index> places;  // Of a shard's jobs in the whole list.
 };
 
 WorkPlan make_plan(const BatchOptions& options, Journal& journal) {
@@ -84,11 +90,36 @@ WorkPlan make_plan(const BatchOptions& options, Journal& journal) {
   if (!options.job.only_converts()) plan.estimate = estimate_for(plan.jobs, options.job);
   if (options.shard) {
     plan.report.list_digest = digest_of_list(plan.jobs);
+    std::unordered_map<std::string, Index> places;
+    for (const Job& job : plan.jobs) places.emplace(job.input, std::ssize(places));
     plan.jobs = take_shard(std::move(plan.jobs), *options.shard);
+    for (const Job& job : plan.jobs) plan.places.push_back(places.at(job.input));
   }
   plan.report.items.reserve(plan.jobs.size());
   for (const Job& job : plan.jobs) plan.report.items.push_back({job.input});
   return plan;
+}
+
+// An input that failed has no row. A run in which all did leaves an earlier table alone.
+void write_counts(const BatchOptions& options, const WorkPlan& plan, const Report& report) {
+  if (!options.shard &&
+      std::ranges::all_of(report.items, [](const JobResult& item) { return item.counts.empty(); }))
+    return;
+  std::string settings = text_of(report.parameters);
+  for (const auto& [name, parameters] : report.steps) settings += name + text_of(parameters);
+  for (const auto& [side, file] : options.side_inputs) settings += side.name() + file.path;
+  SharedOutput table(options.counts, "input,frame,label,count\n", options.shard,
+                     fmt::format("{}-{}", report.list_digest, std::hash<std::string>{}(settings)));
+  for (std::size_t i = 0; i < report.items.size(); ++i) {
+    const JobResult& item = report.items[i];
+    std::string rows;
+    for (const std::string_view row : split(item.counts, "\n")) {
+      if (!row.empty() && !item.error)
+        rows += fmt::format("{},{}\n", csv_text_field(item.input), row);
+    }
+    table.add(options.shard ? plan.places[i] : 0, rows);
+  }
+  table.commit();
 }
 
 // A lone job has nothing to resume, but a later run on its folder must know its result.
@@ -148,6 +179,8 @@ Report run_batch(const BatchOptions& options, const GpuAccess& gpu, BatchObserve
   Journal journal;
   WorkPlan plan = make_plan(options, journal);
   for (const std::string& warning : plan.warnings) observer.warned(warning);
+  if (!options.counts.empty() && !options.dry_run)
+    blaming(options.counts, [&] { StagedFiles(options.counts).stage(options.counts); });
   const std::vector<Job>& jobs = plan.jobs;
   WorkQueue queue(std::move(plan.report), options.dry_run ? "" : options.report, options.fail_fast,
                   wall, observer);
@@ -157,7 +190,8 @@ Report run_batch(const BatchOptions& options, const GpuAccess& gpu, BatchObserve
     if (!jobs.empty() && !options.resume && !options.dry_run)
       work.first = open_early(jobs.front(), options);
   });
-  journal.set_settings(settings_of(options, backends.main()), options.other_inputs);
+  journal.set_settings(settings_of(options, backends.main()), options.other_inputs,
+                       !options.counts.empty());
   queue.start(backends, plan.passed_over);
   if (options.dry_run) {
     while (const auto item = queue.claim())
@@ -166,7 +200,9 @@ Report run_batch(const BatchOptions& options, const GpuAccess& gpu, BatchObserve
   }
   if (options.resume) remove_leftovers(jobs, options.report);
   const WorkerTotals totals = run_workers(work, backends);
-  return queue.close(totals.memory_bytes, totals.workers);
+  Report report = queue.close(totals.memory_bytes, totals.workers);
+  if (!options.counts.empty()) write_counts(options, plan, report);
+  return report;
 }
 
 }  // namespace gpuimg

@@ -17,8 +17,8 @@ struct BatchOptions {
   std::string input_list;  // The file that some of them came from.
   bool recursive = false;
   std::string output;
-  std::string format;           // The extension of files in an output folder.
-  std::string preview, report;  // Empty for none.
+  std::string format;                   // The extension of files in an output folder.
+  std::string preview, report, counts;  // Empty for none.
   std::map<Side, SideFile> side_outputs, side_inputs;
   std::vector<std::string> other_inputs;  // Such as a kernel's file: no output may replace them.
   std::vector<std::string> command;       // For the report.

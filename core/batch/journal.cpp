@@ -23,7 +23,8 @@ namespace {
 
 // A record is fields that end in NUL, the one byte that no name holds: an empty one, this tag, the
 // main output's name, the digest of the sources, "points=12" or "=", the number of files, and each
-// one's name and stamp. Records with another tag are passed over.
+// one's name and stamp. The rows for --counts may follow "points=12" on lines of their own. Records
+// with another tag are passed over.
 constexpr std::string_view tag = "gpuimg-resume 1";
 
 fs::path journal_in(const fs::path& folder) {
@@ -105,11 +106,17 @@ std::string stamp_of(const std::string& name, const fs::path& file) {
 
 }  // namespace
 
-void Journal::set_settings(const Facts& settings, const std::vector<std::string>& shared_inputs) {
-  settings_ = version();
-  for (const auto& [name, value] : settings) {
-    settings_ += name + std::visit([](const auto& v) { return fmt::format("={};", v); }, value);
-  }
+std::string text_of(const Facts& settings) {
+  std::string text;
+  for (const auto& [name, value] : settings)
+    text += name + std::visit([](const auto& v) { return fmt::format("={};", v); }, value);
+  return text;
+}
+
+void Journal::set_settings(const Facts& settings, const std::vector<std::string>& shared_inputs,
+                           bool needs_counts) {
+  needs_counts_ = needs_counts;
+  settings_ = std::string(version()) + text_of(settings);
   for (const std::string& file : shared_inputs) settings_ += state_with_partners(file);
 }
 
@@ -136,7 +143,11 @@ std::optional<JobResult> Journal::up_to_date(const Job& job, Digest sources) {
     result.outputs.push_back((output.parent_path() / name).lexically_normal());
     if (stamp_of(name, result.outputs.back()) != stamp) return {};
   }
-  const auto count = split(record->second.count, "=");
+  const std::string_view counted = record->second.count;
+  if (const auto end = counted.find('\n'); end != std::string::npos)
+    result.counts = counted.substr(end + 1);
+  if (needs_counts_ && result.counts.empty()) return {};
+  const auto count = split(counted.substr(0, counted.find('\n')), "=");
   if (const auto number = parse_number<Index>(count.back()))
     result.results.emplace_back(count.front(), *number);
   return result;
@@ -161,7 +172,9 @@ void Journal::note(const Job& job, Digest sources, const JobResult& result,
   const auto count = result.count();
   std::string record =
       fmt::format("{0}{0}{1}{0}{2}{0}{3}{0}{4}{0}{5}{0}", '\0', tag, output.filename().string(),
-                  text_of(sources), count ? fmt::format("{}={}", count->first, count->second) : "=",
+                  text_of(sources),
+                  (count ? fmt::format("{}={}", count->first, count->second) : "=") +
+                      (result.counts.empty() ? "" : "\n" + result.counts),
                   staged.files().size());
   for (const auto& [temporary, target] : staged.files()) {
     const std::string name = seen_from(output.parent_path(), target);

@@ -8,6 +8,9 @@
 
 namespace gpuimg {
 
+// For a digest.
+std::string text_of(const Facts& settings);
+
 // What --resume goes by. A hidden folder in each output folder has a record for each job: its files
 // with their sizes and times, and a digest of those of its inputs and of the settings. Whatever
 // changes any of these, or spoils a record, makes the job out of date.
@@ -17,7 +20,9 @@ class Journal {
   using Digest = std::uint64_t;
 
   // All that outputs depend on and that jobs share. Comes before sources_of().
-  void set_settings(const Facts& settings, const std::vector<std::string>& shared_inputs);
+  void set_settings(const Facts& settings, const std::vector<std::string>& shared_inputs,
+                    bool needs_counts);
+
   // To be taken before the inputs are read.
   Digest sources_of(const Job& job) const;
 
@@ -50,6 +55,7 @@ class Journal {
   const Folder& folder_of(const std::filesystem::path& output);
 
   std::string settings_;
+  bool needs_counts_ = false;
   std::mutex mutex_;
   std::unordered_map<std::string, Folder> folders_;
   std::unordered_map<std::string, std::string> files_;  // Those that we write, by output folder.

@@ -7,6 +7,7 @@
 
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
+#include "core/io/tables/csv.hpp"
 
 namespace gpuimg {
 namespace {
@@ -98,13 +99,6 @@ void write_json(const Report& report, OutputFile& file) {
     write_if_long(text, file);
   }
   file.append(text + "\n  ]\n}\n");
-}
-
-// Quoted, and kept from being run as a formula by a spreadsheet.
-std::string csv_text_field(const std::string& text) {
-  if (text.empty()) return text;
-  const bool formula = std::string_view("=+-@\t\r").find(text.front()) != std::string_view::npos;
-  return fmt::format("\"{}{}\"", formula ? "'" : "", replace_all(text, "\"", "\"\""));
 }
 
 void write_csv(const Report& report, OutputFile& file) {

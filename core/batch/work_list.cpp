@@ -102,6 +102,7 @@ class WorkList {
     for (const std::string& path : options.other_inputs) guard_.add_input(path);
     guard_.add_input(options.input_list);
     if (!options.report.empty()) guard_.add_output(options.report, "the report");
+    if (!options.counts.empty()) guard_.add_output(options.counts, "the counts");
   }
 
   Job job_for(const FoundInput& file, std::size_t place) {

@@ -12,6 +12,7 @@ add_library(gpuimg_cpu STATIC
   line_filter.cpp
   match.cpp
   peaks.cpp
+  ranks.cpp
   row_maxima.cpp
   sift.cpp
   votes.cpp

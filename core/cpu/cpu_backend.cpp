@@ -14,6 +14,7 @@
 #include "core/cpu/fourier.hpp"
 #include "core/cpu/match.hpp"
 #include "core/cpu/peaks.hpp"
+#include "core/cpu/ranks.hpp"
 #include "core/cpu/sift.hpp"
 #include "core/cpu/votes.hpp"
 
@@ -95,6 +96,7 @@ class CpuBackend final : public Backend {
   CorrelationPrimitives& correlation() override { return correlation_; }
   FourierPrimitives& fourier() override { return fourier_; }
   PeakPrimitives& peaks() override { return peaks_; }
+  RankPrimitives& ranks() override { return ranks_; }
   VotePrimitives& votes() override { return votes_; }
   SiftPrimitives& sift() override { return sift_; }
   MatchPrimitives& matching() override { return matching_; }
@@ -105,6 +107,7 @@ class CpuBackend final : public Backend {
   CpuCorrelation correlation_{memory_};
   CpuFourier fourier_{memory_};
   CpuPeaks peaks_;
+  CpuRanks ranks_;
   CpuVotes votes_;
   CpuSift sift_;
   CpuMatch matching_;

@@ -198,7 +198,7 @@ void apply_gains(const Gains& gains, const ColumnBlock& block, const MaskBlock& 
     values[y] = {values[y].re * gain, values[y].im * gain};
   };
   const Index kx = block.columns.begin + column;
-  if (mask.pairs != nullptr || gains.notch_count > 0 || kx == 0) {
+  if (mask.pairs != nullptr || gains.has_notches() || kx == 0) {
     for (Index y = 0; y < n.y; ++y)
       apply(y, scale * column_gain<Shape>(gains, block, mask, column, y, z));
     return;

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include <optional>
 #include "core/image/extent.hpp"
 
 namespace gpuimg {
@@ -17,5 +18,11 @@ struct Point {
 };
 
 using Points = std::vector<Point>;
+
+// The scores of the peaks that a search has seen, but not kept.
+struct DroppedPeaks {
+  std::optional<double> threshold;
+  std::vector<float> weak, misshapen;
+};
 
 }  // namespace gpuimg

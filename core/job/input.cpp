@@ -70,7 +70,7 @@ std::unique_ptr<Reader> onto_grid(std::unique_ptr<Reader> mask, const StepGrid& 
 Input::Input(const Job& job, const JobOptions& options, const Warn& warn) {
   ReadOptions reading = options.read;
   reading.wanted_channels = [&options](const ImageInfo& image) {
-    return pick_channels(image, options.channel);
+    return pick_channels(image, options.measures ? "" : options.channel);
   };
   reading.bytes_read = bytes_read;
   reader = open_input(job.input, job.slices, reading, warn);

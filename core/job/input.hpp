@@ -13,6 +13,12 @@ struct Input {
   // Throws Error.
   Input(const Job& job, const JobOptions& options, const Warn& warn);
 
+  // From the cropped input to the whole file.
+  Point in_file(Point point) const {
+    return {point.x + real(box.x.begin), point.y + real(box.y.begin), point.z + real(box.z.begin),
+            point.score, point.frame + box.frame};
+  }
+
   ImageInfo file;                  // All of it.
   Box box;                         // What --crop and --frames leave.
   std::unique_ptr<Reader> reader;  // Of that box.

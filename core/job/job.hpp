@@ -65,7 +65,8 @@ struct JobOptions {
   std::optional<PixelType> type;
   std::string channel;  // A number or a name; empty for all.
   PointStyle point_style = PointStyle::plain;
-  int repeat = 0;  // Timed runs after a warm-up; 0 times the one run that is needed.
+  bool measures = false;  // The input round each point.
+  int repeat = 0;         // Timed runs after a warm-up; 0 times the one run that is needed.
 
   bool only_converts() const;
   std::string label(Index step) const {
@@ -105,6 +106,7 @@ struct JobResult {
   StageTimes ms;
   Facts results;  // The last step's, and those of the whole job.
   std::vector<StepResult> steps;
+  std::string counts;  // Of points, as count_points() gives them.
   std::optional<Verification> verification;
 
   // The result that says how many points, features or matches there are; none for an image.

@@ -5,6 +5,7 @@
 
 #include "core/io/bias_model_file.hpp"
 #include "core/job/channels.hpp"
+#include "core/job/overlay.hpp"
 
 namespace gpuimg {
 
@@ -71,7 +72,17 @@ void Pipeline::attach(Index number) {
   if (const auto path = sides.find({number, Side::given_model}); path != sides.end()) {
     step->model = blaming(path->second, [&] { return read_bias_model(path->second); });
   }
-  if (const auto path = sides.find({number, Side::mask}); path != sides.end()) {
+  step->is_previewed = !job_.preview.empty();
+  const auto path = sides.find({number, Side::mask});
+  if (path != sides.end() && traits.product == Product::points) {
+    step->is_inside = [this, mask = std::make_shared<Overlay>(
+                                 path->second, Overlay::Kind::mask, job_.input, input_.file,
+                                 options_.read.stack, warn)](Points points) {
+      for (Point& point : points) point = input_.in_file(in_input(point));
+      const std::vector<Index> values = mask->at(points);
+      return std::vector<bool>(values.begin(), values.end());
+    };
+  } else if (path != sides.end()) {
     const StepGrid grid{input_.file, VoxelMap::shift(input_.box.corner()).after(to_input_),
                         subject};
     Reader& mask =
@@ -88,6 +99,12 @@ void Pipeline::attach(Index number) {
     to_input_ = to_input_.after(filter->to_input());
   }
   stages_[number] = {std::move(step), std::move(stage)};
+}
+
+Point Pipeline::in_input(Point point) const {
+  const Box place = images_->place(Box::whole({}, point.frame));
+  const auto [x, y, z] = to_input_({point.x, point.y, point.z + real(place.z.begin)});
+  return {x, y, z, point.score, place.frame};
 }
 
 void Pipeline::prepare() {

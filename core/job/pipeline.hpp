@@ -48,6 +48,8 @@ class Pipeline {
   ErrorBound bound(double peak) const;
   // From the voxels of image() to those of the cropped input.
   const VoxelMap& to_input() const { return to_input_; }
+  // The same for a point of the search, whose frame is one of its Images.
+  Point in_input(Point point) const;
 
   Workspace work;
   FileSource file;

@@ -6,6 +6,9 @@
 #include <cstdio>
 #include <string_view>
 
+#include <fmt/core.h>
+#include <map>
+#include <string>
 #include "core/io/files/file.hpp"
 
 namespace gpuimg {
@@ -17,17 +20,33 @@ std::array<Index, 3> row_of(const Point& point) {
 
 }  // namespace
 
-void write_point_table(const Points& points, const ImageInfo& file, PointStyle style,
+void write_point_table(const Points& points, const std::vector<PointColumn>& more,
+                       const ImageInfo& file, PointStyle style,
                        const std::filesystem::path& staged) {
   if (staged.empty()) {
-    return print_points(points, file, style, [](std::string_view text) {
+    return print_points(points, more, file, style, [](std::string_view text) {
       if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size())
         throw write_failure(errno);
     });
   }
   OutputFile table(staged);
-  print_points(points, file, style, [&](std::string_view text) { table.append(text); });
+  print_points(points, more, file, style, [&](std::string_view text) { table.append(text); });
   table.close();
+}
+
+std::string count_points(const Points& points, const std::vector<Index>* labels, Range frames) {
+  std::vector<std::map<Index, Index>> counts(frames.size());
+  for (std::size_t i = 0; i < points.size(); ++i)
+    ++counts[points[i].frame - frames.begin][labels != nullptr ? (*labels)[i] : 0];
+  std::string rows;
+  for (Index frame = frames.begin; auto& by_label : counts) {
+    if (by_label.empty()) by_label[0] = 0;
+    for (const auto& [label, count] : by_label)
+      rows +=
+          fmt::format("{},{},{}\n", frame, labels != nullptr ? std::to_string(label) : "", count);
+    ++frame;
+  }
+  return rows;
 }
 
 PointImage::PointImage(Backend& backend, ImageInfo info, Points points)

@@ -19,13 +19,15 @@
 #include "core/io/features/feature_files.hpp"
 #include "core/io/slices.hpp"
 #include "core/job/channels.hpp"
+#include "core/job/measure.hpp"
 #include "core/job/output_type.hpp"
+#include "core/job/overlay.hpp"
 #include "core/job/point_output.hpp"
 #include "core/job/side_outputs.hpp"
 #include "core/job/verifier.hpp"
 #include "core/preview/feature_pictures.hpp"
 #include "core/preview/histograms.hpp"
-#include "core/preview/projections.hpp"
+#include "core/preview/point_pictures.hpp"
 
 namespace gpuimg {
 namespace {
@@ -68,6 +70,10 @@ class Attempt {
         main_.images() != nullptr && (job.output == standard_output ||
                                       is_table_format(job.output) || is_feature_format(job.output));
     if (!is_list && !job.output.empty()) make_sink();
+    if (const auto path = job.side_inputs.find({last_step(), Side::labels});
+        path != job.side_inputs.end())
+      labels_.emplace(path->second, Overlay::Kind::labels, job.input, input.file,
+                      options.read.stack, runner.warn);
   }
 
   FileSource& file() { return main_.file; }
@@ -248,7 +254,7 @@ class Attempt {
   // In the voxels of the cropped input.
   Points points_of(Pipeline& pipeline, const Plan& plan) {
     Images& images = *pipeline.images();
-    const bool is_mapped = pipeline.to_input() != VoxelMap{};
+    const bool is_mapped = pipeline.to_input() != VoxelMap{} || options_.chain.back().per_plane;
     Points all;
     for (Range group; group.end < images.info().frames;) {
       group = images.group(plan.demand, group.end);
@@ -256,22 +262,14 @@ class Attempt {
       pipeline.work.clock.compute(last_step(), [&] {
         pipeline.last_stage<PointSearch>()->run(plan.demand, group, points);
       });
-      for (Point& point : points) {
-        const Box place = images.place(Box::whole(plan.whole, point.frame));
-        point.frame = place.frame;
-        point.z += real(place.z.begin);
-        if (is_mapped) move(point, pipeline.to_input());
-      }
+      if (is_mapped)
+        std::ranges::transform(points, points.begin(),
+                               std::bind_front(&Pipeline::in_input, &pipeline));
       if (all.empty()) all.swap(points);
       all.insert(all.end(), points.begin(), points.end());
     }
     images.expect({}, {});
     return all;
-  }
-
-  static void move(Point& point, const VoxelMap& map) {
-    const auto [x, y, z] = map({point.x, point.y, point.z});
-    point = {x, y, z, point.score, point.frame};
   }
 
   void find_points(PointSearch& search, const Plan& plan) {
@@ -281,10 +279,13 @@ class Attempt {
     if (!sink_ && job_.output != standard_output)
       table = blaming(job_.output, [&] { return files_.stage(job_.output); });
 
+    const bool is_per_plane = options_.chain.back().per_plane;
+    const Vector3 radius = VoxelMap{main_.to_input().steps}(traits.radius);
     if (!job_.preview.empty()) {
-      file().watch = [&view = projections_.emplace(grid_of_points(), traits.is_dark),
-                      channel = grey_channel(input_.file, input_.channels)](
-                         const Box& box, const Pixels& pixels) { view.add(box, pixels, channel); };
+      file().watch = std::bind_front(
+          &PointPicture::add,
+          &picture_.emplace(grid_of_points(), grey_channel(input_.file, input_.channels), radius,
+                            traits.is_dark, is_per_plane));
     }
 
     Points points = points_of(prepared(plan), plan);
@@ -293,22 +294,29 @@ class Attempt {
     close_steps({{"points", std::ssize(points)}},
                 verifier_ ? agreement_of(points, points_of(verifier_->pipeline(), plan), is_exact)
                           : Agreement{});
-    if (projections_)
-      write_preview(projections_->draw(points, VoxelMap{main_.to_input().steps}(traits.radius)));
+    if (picture_) write_preview(picture_->draw(*input_.reader, points, search.dropped()));
 
+    std::vector<PointColumn> columns;
+    if (options_.measures && sink_)
+      work_.warn("an image has no columns for --measure; give a .csv output");
+    if (options_.measures && !sink_) {
+      work_.clock.time_beside(&StageTimes::read, [&] {
+        columns = measure_points(job_, options_, input_, work_, points, radius);
+      });
+    }
     if (sink_) {
-      const Index count = std::ssize(points);
-      PointImage image(work_.backend, sink_->image(), std::move(points));
-      return warn_of_clipping(sink_->pull(image, sink_->plan_for(image)), count,
-                              sink_->image().type, ResultKind::unchanged, work_.warn);
+      PointImage image(work_.backend, sink_->image(), points);
+      warn_of_clipping(sink_->pull(image, sink_->plan_for(image)), std::ssize(points),
+                       sink_->image().type, ResultKind::unchanged, work_.warn);
     }
-    const VoxelMap uncrop = VoxelMap::shift(input_.box.corner());
-    for (Point& point : points) {
-      move(point, uncrop);
-      point.frame += input_.box.frame;
-    }
+    for (Point& point : points) point = input_.in_file(point);
+    std::vector<Index> labels = labels_ ? labels_->at(points) : std::vector<Index>{};
+    result_.counts = count_points(points, labels_ ? &labels : nullptr,
+                                  Range{0, input_.box.frames}.moved_by(input_.box.frame));
+    if (sink_) return;
+    if (labels_) columns.push_back({"label", std::move(labels)});
     writing(job_.output,
-            [&] { write_point_table(points, input_.file, options_.point_style, table); });
+            [&] { write_point_table(points, columns, input_.file, options_.point_style, table); });
   }
 
   // Planes keep the file's numbers, unless a step has changed their count.
@@ -399,12 +407,13 @@ class Attempt {
   int repeat_;
   // Other threads fill these, so they must outlive the pipeline and the sink.
   std::optional<Thumbnail> before_, after_;
-  std::optional<Projections> projections_;
+  std::optional<PointPicture> picture_;
   Pipeline main_;
   Workspace& work_;
   std::optional<Verifier> verifier_;
   std::unique_ptr<ImageSink> sink_;  // Null where the result is a list.
   std::unique_ptr<SideOutputs> sides_;
+  std::optional<Overlay> labels_;
 };
 
 }  // namespace

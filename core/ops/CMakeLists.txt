@@ -9,6 +9,7 @@ add_library(gpuimg_ops STATIC
   fourier/design.cpp fourier/fft_filter.cpp fourier/fourier_filter.cpp fourier/views.cpp
   match/match.cpp
   peaks/lmax.cpp peaks/peak_finder.cpp peaks/plateaus.cpp
+  rank/rank_filters.cpp
   resize/resize.cpp
   sift/extraction.cpp sift/pyramid.cpp sift/sift.cpp
   votes/calibration.cpp votes/cell_threshold.cpp votes/cones.cpp votes/ivote3.cpp

@@ -9,6 +9,9 @@
 #include <variant>
 #include <vector>
 
+#include <array>
+#include <functional>
+#include <string_view>
 #include "core/flow/planner.hpp"
 #include "core/image/bias_model.hpp"
 #include "core/image/features.hpp"
@@ -20,12 +23,26 @@ namespace gpuimg {
 using Fact = std::variant<bool, Index, double, std::string, std::vector<double>>;
 using Facts = std::vector<std::pair<std::string, Fact>>;
 
+// Whether objects are brighter or darker than what is round them.
+enum class Polarity { bright, dark };
+inline constexpr std::array<std::string_view, 2> polarity_names{"bright", "dark"};
+
 // What a chain ends in.
 enum class Product { image, points, features };
 
 // A file that a step reads or writes for each input, beside the chain's own.
 struct Side {
-  enum Kind { given_model, mask, field, saved_model, gains, spectrum, votes, votes_of_round };
+  enum Kind {
+    given_model,
+    mask,
+    field,
+    saved_model,
+    gains,
+    spectrum,
+    votes,
+    votes_of_round,
+    labels
+  };
 
   Index step = 0;
   Kind kind = mask;
@@ -56,6 +73,9 @@ struct Step : Subject {
   Index number = 0;
   Source* mask = nullptr;  // One grey frame on the grid of `image`, or one plane for all.
   std::optional<BiasModel> model;
+  // For a point search with a mask: which of these points count. Their frames are its Images.
+  std::function<std::vector<bool>(const Points&)> is_inside;
+  bool is_previewed = false;
 
   void compute(const Clock::Work& computing) const { work.clock.compute(number, computing); }
 };
@@ -128,8 +148,7 @@ class FeatureSearch : public Search {
 class PointSearch : public Search {
  public:
   // Replaces `points` with those of one Images::group(): image after image, and best first. A
-  // point's
-  // frame is its image. It may be repeated.
+  // point's frame is its image. It may be repeated.
   virtual void run(const Demand& demand, Range images, Points& points) = 0;
 
   struct Traits {
@@ -138,6 +157,12 @@ class PointSearch : public Search {
     bool is_exact = false;  // Back ends give the same points, not just nearly all of them.
   };
   virtual Traits traits() const = 0;
+
+  // Of the first image, where the step is previewed.
+  const DroppedPeaks& dropped() const { return dropped_; }
+
+ protected:
+  DroppedPeaks dropped_;
 };
 
 // Checked options, shared by all inputs of a run. It knows no file and no command line.

@@ -25,6 +25,11 @@ void Canvas::line(Index from_x, Index from_y, Index to_x, Index to_y, Colour col
   }
 }
 
+void Canvas::outline(Range x, Range y, Colour colour) {
+  for (const Index row : {y.begin, y.end}) line(x.begin, row, x.end, row, colour);
+  for (const Index column : {x.begin, x.end}) line(column, y.begin, column, y.end, colour);
+}
+
 void Canvas::ring(Index x, Index y, Index radius_x, Index radius_y, Colour colour) {
   for (Index j = -radius_y; j <= radius_y; ++j) {
     // How many pixels from the middle of row j on lie inside the ellipse, grown by `margin`.

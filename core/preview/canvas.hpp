@@ -30,6 +30,7 @@ class Canvas {
     if (x >= 0 && x < width_ && y >= 0 && y < height_) pixels_[y * width_ + x] = colour;
   }
   void fill(Range x, Range y, Colour colour);
+  void outline(Range x, Range y, Colour colour);  // Through both ends of each range.
   void line(Index from_x, Index from_y, Index to_x, Index to_y, Colour colour);
   void ring(Index x, Index y, Index radius_x, Index radius_y, Colour colour);
   void paste(const Canvas& other, Index left, Index top);

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <string>
 
 namespace gpuimg {
 namespace {
@@ -20,6 +22,54 @@ std::vector<double> count(const std::vector<float>& values, double step, Index b
 }
 
 }  // namespace
+
+Panel score_panel(const std::vector<float>& kept, const DroppedPeaks& dropped) {
+  constexpr Index bins = 80, bar = 5, top = 16, tall = 300;
+  const std::array kinds{&kept, &dropped.misshapen, &dropped.weak};
+  constexpr std::array<Colour, 3> colours{Canvas::marker, {230, 80, 80}, {110, 110, 120}};
+  std::vector<double> ends;
+  // A hot pixel must not squeeze the rest into one bar.
+  if (!kept.empty()) ends = {kept.back(), kept[kept.size() / 50]};
+  for (const auto* scores : {&dropped.weak, &dropped.misshapen}) {
+    if (!scores->empty())
+      ends.insert(ends.end(),
+                  {scores->back(), (*scores)[scores == &dropped.weak ? 0 : scores->size() / 2]});
+  }
+  if (dropped.threshold) ends.push_back(*dropped.threshold);
+  std::erase_if(ends, [](double end) { return !std::isfinite(end); });
+  Canvas canvas(bins * bar, tall);
+  if (ends.empty()) return {"scores", "no peaks", canvas};
+  const auto [least, most] = std::ranges::minmax(ends);
+  const auto place = [low = least, span = most - least](double score) {
+    return span > 0 ? std::clamp((score - low) / span, 0.0, 0.999) * bins : 0;
+  };
+
+  std::vector<std::array<double, 3>> stacks(bins);  // Each kind with those before it.
+  double fullest = 1;
+  for (int kind = 0; kind < 3; ++kind) {
+    for (const float score : *kinds[kind]) {
+      auto& stack = stacks[static_cast<Index>(place(score))];
+      for (int above = kind; above < 3; ++above) fullest = std::max(fullest, ++stack[above]);
+    }
+  }
+  for (Index bin = 0; bin < bins; ++bin) {
+    for (int kind = 2; kind >= 0; --kind) {
+      const double share = std::log1p(stacks[bin][kind]) / std::log1p(fullest);
+      canvas.fill({bin * bar, (bin + 1) * bar - 1},
+                  {tall - std::llround(share * (tall - top)), tall}, colours[kind]);
+    }
+  }
+  canvas.print("kept", 0, 0, 1, colours[0]);
+  if (!dropped.weak.empty()) canvas.print("too weak", 40, 0, 1, colours[2]);
+  if (!dropped.misshapen.empty()) canvas.print("wrong shape", 104, 0, 1, colours[1]);
+  std::string caption = fmt::format("{:.4g} to {:.4g}, log of count", least, most);
+  if (dropped.threshold) {
+    const auto x = static_cast<Index>(place(*dropped.threshold) * bar);
+    canvas.line(x, top, x, tall, Canvas::ink);
+    caption += fmt::format(", threshold {:.4g}", *dropped.threshold);
+  }
+  return {"scores", caption, canvas};
+}
 
 Panel histogram_panel(const SparseCopy& image, const SparseCopy& result,
                       const std::vector<float>& mask) {

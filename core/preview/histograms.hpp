@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "core/image/points.hpp"
 #include "core/preview/preview.hpp"
 
 namespace gpuimg {
@@ -36,5 +37,8 @@ class SparseCopy {
 // 0 in `mask`, or where that is empty, of what is brighter than half of the mean.
 Panel histogram_panel(const SparseCopy& image, const SparseCopy& result,
                       const std::vector<float>& mask);
+
+// The scores of a search's peaks, with its threshold.
+Panel score_panel(const std::vector<float>& kept, const DroppedPeaks& dropped);
 
 }  // namespace gpuimg

@@ -42,6 +42,13 @@ Canvas side_by_side(const std::vector<Panel>& panels) {
   return canvas;
 }
 
+Canvas one_above_other(const Canvas& upper, const Canvas& lower) {
+  Canvas both(std::max(upper.width(), lower.width()), upper.height() + lower.height());
+  both.paste(upper, 0, 0);
+  both.paste(lower, 0, upper.height());
+  return both;
+}
+
 Canvas before_and_after(const Thumbnail& before, std::vector<Panel> between, const Thumbnail& after,
                         bool shares_range) {
   const DisplayRange in = before.range(), out = after.range();

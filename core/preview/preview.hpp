@@ -12,6 +12,7 @@ struct Panel {
 };
 
 Canvas side_by_side(const std::vector<Panel>& panels);
+Canvas one_above_other(const Canvas& upper, const Canvas& lower);
 
 Panel panel_of(const std::string& title, const Thumbnail& thumbnail, DisplayRange range);
 Panel panel_of(const std::string& title, const Thumbnail& thumbnail);

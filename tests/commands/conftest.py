@@ -18,6 +18,8 @@ ON_THE_PIPELINE = {
     "ivote3",
     "lmax",
     "match",
+    "median",
+    "tophat",
     "resize",
     "sift",
     "biascorrect",

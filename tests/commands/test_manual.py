@@ -35,6 +35,7 @@ SET_UP = re.compile(
 CALLS_GPUIMG = re.compile(r"^ *(\S*/)?gpuimg [a-z-]", re.MULTILINE)
 WRITES = {
     *("-o", ">", "--preview", "--report", "--junit", "--field", "--save-model", "--votes"),
+    "--counts",
     *("--spectrum", "--save-mask", "--dump-rounds", "--database_path", "--output_path"),
 }
 OTHER_PROGRAMS = {"docs/sift.md": "colmap", "docs/clusters.md": "parallel"}
@@ -103,6 +104,14 @@ def slices():
         tifffile.imwrite(f"slices/z{z}.tif", plane)
 
 
+def brain():
+    stacks()
+    slices()
+    Path("slices").rename("brain")
+    atlas = np.arange(8, dtype=np.int16).reshape(2, 2, 2)
+    nibabel.save(nibabel.Nifti1Image(atlas, np.diag([0.096, 0.08, 0.03, 1])), "atlas.nii.gz")
+
+
 # What each page takes the reader to have.
 READERS_FILES = {
     "docs/biascorrect.md": study,
@@ -110,7 +119,7 @@ READERS_FILES = {
     "docs/compare.md": point_tables,
     "docs/config.md": job_file,
     "docs/formats.md": slices,
-    "docs/ivote3.md": stacks,
+    "docs/counting.md": brain,
     "docs/sift.md": photos,
 }
 

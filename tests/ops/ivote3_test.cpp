@@ -163,21 +163,25 @@ TEST_CASE("blocks go again where a later one changes the noise or the votes' sca
 }
 
 TEST_CASE("the automatic threshold drops texture, keeps dim cells, and overlooks specks") {
-  const auto count_above = [](std::vector<float> scores, int specks) {
-    scores.insert(scores.end(), specks, 5000);
-    std::ranges::sort(scores, std::greater{});
-    const double threshold = cell_threshold(scores, 1);
-    return std::ranges::count_if(scores, [&](float score) { return score > threshold; }) - specks;
-  };
   const auto scores_from = [](Index count, float low, float high) {
-    const std::vector<double> values = random_image({count}, 1, low, high).values;
-    return std::vector<float>(values.begin(), values.end());
+    std::vector<double> values = random_image({count}, 1, low, high).values;
+    std::ranges::sort(values, std::greater{});
+    return values;
   };
-  const int specks = GENERATE(0, 3, 15);
-  std::vector<float> tissue = scores_from(900, 1, 15);
-  std::ranges::copy(scores_from(60, 60, 100), std::back_inserter(tissue));
-  CHECK(count_above(tissue, specks) == 60);
-  CHECK(count_above(scores_from(60, 20, 150), specks) == 60);
+  // Hot pixels are told by their width, and a few grains of dirt by their rarity.
+  const auto [specks, width] = GENERATE(table<int, float>({{0, 1}, {3, 1}, {12, 1}, {200, 0.1F}}));
+  std::vector<float> scores(specks, 5000);
+  std::vector<CellShape> shapes(specks, {.width = width});
+  const bool has_texture = GENERATE(false, true);
+  std::ranges::copy(scores_from(60, has_texture ? 60 : 20, 150), std::back_inserter(scores));
+  shapes.resize(scores.size());
+  if (has_texture) std::ranges::copy(scores_from(900, 1, 15), std::back_inserter(scores));
+  shapes.resize(scores.size(), {.roundness = 0.4F});
+  const CellThreshold threshold = cell_threshold(scores, shapes, 1);
+  CAPTURE(specks, has_texture);
+  CHECK(std::ranges::count_if(scores, [&](float score) { return score > threshold.score; }) ==
+        60 + specks);
+  CHECK(!threshold.is_doubtful);
 }
 
 }  // namespace gpuimg::test

@@ -1,8 +1,15 @@
 #include "core/io/tables/csv.hpp"
 
+#include <fmt/core.h>
 #include "core/base/text.hpp"
 
 namespace gpuimg {
+
+std::string csv_text_field(const std::string& text) {
+  if (text.empty()) return text;
+  const bool formula = std::string_view("=+-@\t\r").find(text.front()) != std::string_view::npos;
+  return fmt::format("\"{}{}\"", formula ? "'" : "", replace_all(text, "\"", "\"\""));
+}
 
 void CsvCursor::advance(std::size_t count) {
   const std::string_view passed = rest_.substr(0, count);

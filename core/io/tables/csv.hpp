@@ -3,9 +3,13 @@
 #include <string_view>
 #include <vector>
 
+#include <string>
 #include "core/image/extent.hpp"
 
 namespace gpuimg {
+
+// Quoted, and kept from being run as a formula by a spreadsheet.
+std::string csv_text_field(const std::string& text);
 
 // A place in CSV text. A copy can try another separator on the same record.
 class CsvCursor {

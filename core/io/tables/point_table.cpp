@@ -7,6 +7,7 @@
 
 #include "core/base/parallel.hpp"
 #include "core/base/text.hpp"
+#include "core/io/tables/csv.hpp"
 
 namespace gpuimg {
 namespace {
@@ -75,16 +76,17 @@ class TableLayout {
       std::string text = "index";
       const int axes = 2 + (is_volume_ ? 1 : 0) + (has_frames_ ? 1 : 0);
       for (int axis = 0; axis < axes; ++axis) text += fmt::format(",axis-{}", axis);
-      return text + ",score\n";
+      return text + ",score";
     }
     std::string text = "x,y,z,score";
     for (const PhysicalColumn& column : physical_) {
       text += fmt::format(",{}_{}", column.axis, suffix_);
     }
-    return text + (has_frames_ ? ",frame\n" : "\n");
+    return text + (has_frames_ ? ",frame" : "");
   }
 
-  void append_row(Index index, const Point& point, fmt::memory_buffer& text) const {
+  void append_row(Index index, const Point& point, const std::vector<PointColumn>& more,
+                  fmt::memory_buffer& text) const {
     const auto cell = [&](auto number) {
       fmt::format_to(fmt::appender(text), FMT_COMPILE("{},"), number);
     };
@@ -98,6 +100,15 @@ class TableLayout {
       cell(point.score);
       for (const PhysicalColumn& column : physical_) cell(column.at(point));
       if (has_frames_) cell(point.frame);
+    }
+    for (const PointColumn& column : more) {
+      if (const auto* whole = std::get_if<std::vector<Index>>(&column.values)) {
+        cell((*whole)[index]);
+      } else {
+        // As fine as the scores, and NaN with no sign.
+        const auto value = static_cast<float>(std::get<std::vector<double>>(column.values)[index]);
+        cell(std::isnan(value) ? std::abs(value) : value);
+      }
     }
     text[text.size() - 1] = '\n';
   }
@@ -115,11 +126,17 @@ bool is_table_format(const std::filesystem::path& path) {
   return to_lower(path.extension().string()) == ".csv";
 }
 
-void print_points(const Points& points, const ImageInfo& image, PointStyle style,
+void print_points(const Points& points, const std::vector<PointColumn>& more,
+                  const ImageInfo& image, PointStyle style,
                   const std::function<void(std::string_view)>& put) {
   constexpr Index block_rows = 4096, blocks_at_once = 64, row_cost = 200;
   const TableLayout layout(image, style);
-  put(layout.header());
+  std::string header = layout.header();
+  for (const PointColumn& column : more) {
+    const bool is_plain = column.name.find_first_of(",;\"\t\r\n") == std::string::npos;
+    header += "," + (is_plain ? column.name : csv_text_field(column.name));
+  }
+  put(header + "\n");
   const Index rows = std::ssize(points);
   std::vector<fmt::memory_buffer> blocks(blocks_at_once);
   for (Index first = 0; first < rows; first += blocks_at_once * block_rows) {
@@ -129,7 +146,7 @@ void print_points(const Points& points, const ImageInfo& image, PointStyle style
         blocks[block].clear();
         const Index begin = first + block * block_rows;
         for (Index row = begin; row < std::min(begin + block_rows, rows); ++row) {
-          layout.append_row(row, points[row], blocks[block]);
+          layout.append_row(row, points[row], more, blocks[block]);
         }
       }
     });

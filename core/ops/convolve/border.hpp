@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <string_view>
 #include "core/image/view.hpp"
 
 namespace gpuimg {
@@ -13,6 +16,9 @@ enum class Border {
   constant,  // The fill value.
 };
 
+inline constexpr std::array<std::string_view, 5> border_names{"nearest", "reflect", "mirror",
+                                                              "wrap", "constant"};
+
 inline constexpr Index outside = -1;
 
 // The voxel that index `i` reads on an axis of `n`, however far out; `outside` for the fill value.
@@ -24,6 +30,15 @@ constexpr Index border_index(Index i, Index n, Border border) {
   const Index phase = modulo(i, period);
   if (phase < n) return phase;
   return period - phase - (border == Border::reflect ? 1 : 0);
+}
+
+// What a block must hold of an axis of `n`, for the indices in `read` to read there what they would
+// in the whole. With Border::wrap it may reach beyond the axis.
+constexpr Range held_for(Range read, Index n, Border border) {
+  if (border == Border::wrap) return read.size() >= n ? Range{0, n} : read;
+  if (border == Border::reflect || border == Border::mirror)
+    read = {std::min(read.begin, 2 * n - 1 - read.end), std::max(read.end, 1 - read.begin)};
+  return read.shared_with({0, n});
 }
 
 // Places a kernel on an input: out[i] = Σ taps[j] × in[origin + i + j].

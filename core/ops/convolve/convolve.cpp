@@ -151,15 +151,9 @@ class Convolution final : public LocalFilter {
   }
 
   Range input_range(int axis, Range output) const override {
-    const Index n = input_extent_[axis];
-    Range range{output.begin + origin_[axis],
-                output.end + origin_[axis] + kernel_.extent()[axis] - 1};
-    if (options_.border == Border::wrap) return range.size() >= n ? Range{0, n} : range;
-    if (options_.border == Border::reflect || options_.border == Border::mirror) {
-      // A block at an edge mirrors there as the whole would, once it holds what is mirrored.
-      range = {std::min(range.begin, 2 * n - 1 - range.end), std::max(range.end, 1 - range.begin)};
-    }
-    return {std::max<Index>(range.begin, 0), std::min(range.end, n)};
+    return held_for(
+        {output.begin + origin_[axis], output.end + origin_[axis] + kernel_.extent()[axis] - 1},
+        input_extent_[axis], options_.border);
   }
 
   Extent input_extent(Extent output) const override {

@@ -3,6 +3,7 @@
 #include <array>
 #include <string_view>
 
+#include "core/ops/convolve/border.hpp"
 #include "core/ops/convolve/named_kernels.hpp"
 #include "core/ops/operation.hpp"
 
@@ -12,8 +13,6 @@ enum class OutputSize { same, valid, full };
 enum class Method { automatic, direct, separable, fft };
 
 // In the order of the enumerators.
-inline constexpr std::array<std::string_view, 5> border_names{"nearest", "reflect", "mirror",
-                                                              "wrap", "constant"};
 inline constexpr std::array<std::string_view, 3> output_size_names{"same", "valid", "full"};
 inline constexpr std::array<std::string_view, 4> method_names{"auto", "direct", "separable", "fft"};
 

@@ -34,6 +34,18 @@ Vector3 in_index_units(double width, FrequencyUnit unit, Extent size) {
   return widths;
 }
 
+StripeLine line_of(const Stripes& stripes, Extent size, Extent padded) {
+  const double angle = std::remainder(stripes.degrees, 180) * std::numbers::pi / 180;
+  // Cycles across the image in this direction, over `width`.
+  const auto scale = [&](double x, double y, double width) {
+    const double cycles = std::hypot(x * real(size.x), y * real(size.y)) / std::max(width, 1e-6);
+    return std::array{static_cast<float>(cycles * x / real(padded.x)),
+                      static_cast<float>(cycles * y / real(padded.y))};
+  };
+  return {scale(std::cos(angle), std::sin(angle), stripes.width),
+          scale(-std::sin(angle), std::cos(angle), std::min(6 * stripes.width, 15.0))};
+}
+
 Gains gains_of(const FftFilterOptions& options, Extent size, Extent padded) {
   Gains gains{.size = padded,
               .profile = options.profile,
@@ -47,6 +59,8 @@ Gains gains_of(const FftFilterOptions& options, Extent size, Extent padded) {
   };
   gains.low = band(options.lowpass);
   gains.high = band(options.highpass);
+  gains.has_stripes = options.stripes.has_value();
+  if (options.stripes) gains.stripes = line_of(*options.stripes, size, padded);
   for (const auto& [centre, width] : options.notches) {
     gains.notches.at(gains.notch_count++) = band_of(centre, {width, width, width}, size, padded);
   }
@@ -82,7 +96,7 @@ Extent padded_extent(const Gains& unpadded) {
   Extent padded = unpadded.size;
   for (int axis = 0; axis < 3; ++axis) {
     const auto n = static_cast<double>(padded[axis]);
-    double margin = least_margin;
+    double margin = unpadded.has_stripes && axis < 2 ? n : least_margin;
     for_each_band(unpadded, [&](const Passband& band) {
       margin = std::max(margin, spatial_reach(unpadded) * n * band.scale[axis]);
     });
@@ -102,6 +116,11 @@ void prune(const Gains& gains, RowPlan& rows) {
   double end = gains.has_low ? end_of(gains.low) : gains.has_high ? end_of(gains.high) : 0;
   for (int i = 0; i < gains.notch_count && rows.tail != 0; ++i) {
     end = std::max(end, end_of(gains.notches[i]));
+  }
+  if (gains.has_stripes && rows.tail != 0) {
+    const auto [x, y] = gains.stripes.from;
+    end = std::max(end, (std::sqrt(-std::log(negligible)) + std::abs(y) * real(gains.size.y) / 2) /
+                            std::abs(x));
   }
   rows.columns = static_cast<Index>(std::min(end + 1, static_cast<double>(rows.frequencies())));
   if (rows.columns == rows.frequencies()) rows.tail = 0;
@@ -132,6 +151,10 @@ FilterDesign design_filter(const FftFilterOptions& options, const Subject& subje
     throw Error(fmt::format("it is {}, but the mask {} is {}; {}", to_string(size), mask->name,
                             to_string(mask->extent),
                             fits_a_plane ? "add --per-plane" : "start a mask with --save-mask"));
+  }
+  if (options.stripes && std::min(size.x, size.y) == 1) {
+    throw Error(fmt::format("it is {}, and one row or column has no stripes; leave --stripes out",
+                            to_string(size)));
   }
   for (const Notch& notch : options.notches) {
     for (int axis = 0; axis < 3; ++axis) {

@@ -130,6 +130,8 @@ class FftFilter final : public Operation {
     if (options_.highpass) facts.emplace_back("highpass", *options_.highpass);
     if (options_.mask) facts.emplace_back("mask", options_.mask->name);
     if (options_.fill) facts.emplace_back("fill", *options_.fill);
+    if (const auto& stripes = options_.stripes)
+      facts.emplace_back("stripes", fmt::format("{}:{}", stripes->degrees, stripes->width));
     std::string notches;
     for (const auto& [k, width] : options_.notches) {
       notches += fmt::format("{}{},{},{}:{}", notches.empty() ? "" : " ", k[0], k[1], k[2], width);
@@ -165,6 +167,11 @@ void FftFilterOptions::validate() const {
       throw UsageError("--notch has a position that is no number; write it like 40,-12:3");
     }
   }
+  if (stripes) {
+    require_width("--stripes", stripes->width);
+    if (!std::isfinite(stripes->degrees))
+      throw UsageError("--stripes has an angle that is no number; give 0 for stripes along x");
+  }
   if (std::ssize(notches) > Gains::most_notches) {
     throw UsageError(fmt::format("there are over {} notches; use --mask", Gains::most_notches));
   }
@@ -186,7 +193,7 @@ void FftFilterOptions::validate() const {
 }
 
 std::unique_ptr<Operation> make_fft_filter(FftFilterOptions options) {
-  if (!options.lowpass && !options.highpass && options.notches.empty() && !options.mask) {
+  if (!options.has_band_notch_or_mask() && !options.stripes) {
     options.lowpass = 11;
   }
   options.validate();

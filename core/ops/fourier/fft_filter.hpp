@@ -28,6 +28,11 @@ struct Notch {
   double width = 0;
 };
 
+struct Stripes {
+  double degrees = 0;  // Their direction, from x towards y.
+  double width = 2.5;  // Of their line in the spectrum, in index units.
+};
+
 // Gains with zero frequency at n / 2, read as they are needed.
 struct GainMask {
   using Read = std::function<std::vector<float>(const Box&)>;
@@ -41,6 +46,7 @@ struct FftFilterOptions {
   std::optional<double> lowpass, highpass;  // In `unit`.
   bool stop = false;                        // One minus their product.
   std::vector<Notch> notches;
+  std::optional<Stripes> stripes;
   std::optional<GainMask> mask;
   Profile profile = Profile::gaussian;
   int order = 2;  // Of a Butterworth profile.
@@ -49,6 +55,7 @@ struct FftFilterOptions {
   bool keep_mean = false;
   std::optional<double> fill;  // For NaN and infinity, which are refused without it.
 
+  bool has_band_notch_or_mask() const { return lowpass || highpass || !notches.empty() || mask; }
   void validate() const;  // Throws UsageError.
 };
 

@@ -19,6 +19,12 @@ struct Passband {
   std::array<double, 3> centre{}, scale{};
 };
 
+// Stripes are a line through the spectrum's centre. Each of these turns kx and ky into a distance:
+// from that line, in its widths, and along it, in lengths of the middle part that stays.
+struct StripeLine {
+  std::array<float, 2> from{}, along{};
+};
+
 // fft-filter's gain at each frequency of one transform, worked out on the fly.
 struct Gains {
   static constexpr int most_notches = 64;
@@ -30,6 +36,10 @@ struct Gains {
   Passband low, high;
   int notch_count = 0;
   std::array<Passband, most_notches> notches;
+  bool has_stripes = false;
+  StripeLine stripes;
+
+  constexpr bool has_notches() const { return notch_count > 0 || has_stripes; }
 };
 
 // As numpy.fft.fftfreq(n) * n: an even length's middle sample is negative.
@@ -73,6 +83,13 @@ GPUIMG_HOST_DEVICE inline float band_gain(const Gains& gains, int kx, int ky, in
 template <Profile Shape>
 GPUIMG_HOST_DEVICE inline float notch_gain(const Gains& gains, int kx, int ky, int kz) {
   float gain = 1;
+  if (gains.has_stripes) {
+    const auto near = [&](std::array<float, 2> scale) {
+      const float distance = scale[0] * static_cast<float>(kx) + scale[1] * static_cast<float>(ky);
+      return distance * distance < 30 ? expf(-distance * distance) : 0;
+    };
+    gain -= near(gains.stripes.from) * (1 - near(gains.stripes.along));
+  }
   for (int i = 0; i < gains.notch_count; ++i) {
     gain *= (1 - passed<Shape>(gains.notches[i], gains.order, kx, ky, kz)) *
             (1 - passed<Shape>(gains.notches[i], gains.order, kx, ky, kz, -1));
@@ -90,7 +107,7 @@ GPUIMG_HOST_DEVICE inline float real_gain(const Gains& gains, Offset k, float ma
   const auto at = [&](int axis) { return static_cast<int>(signed_frequency(k[axis], n[axis])); };
   const auto mirrored = [&](int axis) { return 2 * k[axis] == n[axis] ? at(axis) : -at(axis); };
   float here = 1, there = 1;
-  if (gains.notch_count > 0) {
+  if (gains.has_notches()) {
     here = there = notch_gain<Shape>(gains, at(0), at(1), at(2));
     // Notches are symmetric, except where a middle sample is its own mirror image.
     if (2 * k.x == n.x || 2 * k.y == n.y || 2 * k.z == n.z) {

@@ -2,18 +2,56 @@
 
 #include <cmath>
 
+#include <algorithm>
+#include <span>
+#include <string>
+#include <vector>
 #include "core/ops/peaks/peak_finder.hpp"
 
 namespace gpuimg {
 namespace {
 
+// Where spots stand out of the noise. Most peaks are taken to be noise, so the weaker half tells
+// how wide its scores spread. In steps of that spread, the count above a score falls steeply
+// through the noise and then levels off. `peaks` are best first, and not empty.
+float spot_threshold(std::span<const Peak> peaks) {
+  const auto count_above = [&](double score) {
+    return std::ranges::partition_point(peaks,
+                                        [&](const Peak& peak) { return peak.value > score; }) -
+           peaks.begin();
+  };
+  const double middle = peaks[peaks.size() / 2].value;
+  if (count_above(middle) == 0) return static_cast<float>(middle);
+  // Whole numbers may spread by less than their own step.
+  const double step = std::max(middle - peaks[peaks.size() * 7 / 8].value,
+                               std::min(peaks[count_above(middle) - 1].value - middle,
+                                        middle == std::floor(middle) ? 1.0 : 0.0));
+  if (!std::isnormal(step)) return static_cast<float>(middle);
+  // Noise that only halved with each step would have ended well before this.
+  const double beyond_noise = middle + step * (std::log2(peaks.size()) + 8);
+  for (int steps = 2; middle + steps * step < beyond_noise; ++steps) {
+    const double score = middle + steps * step;
+    const Index here = count_above(score), next = count_above(score + step),
+                after = count_above(score + 2 * step);
+    if (next < 10) break;
+    const bool is_level =
+        real(after) > 0.6 * real(here) && real(here - next) <= 1.5 * real(next - after);
+    if (is_level) return static_cast<float>(score + step);
+  }
+  return static_cast<float>(beyond_noise);
+}
+
 class LmaxSearch final : public PointSearch {
  public:
   LmaxSearch(const LmaxOptions& options, const Step& step)
-      : traits_{options.radius.in_voxels(step, "--radius"), options.minima, true},
+      : options_(options),
+        step_(step),
+        traits_{options.radius.in_voxels(step, "--radius"), options.minima, true},
         finder_(step.work, step.input,
                 {rounded(traits_.radius), options.threshold, options.minima, options.subvoxel,
-                 options.max_count}) {
+                 step.is_inside || options.chooses_threshold ? 0 : options.max_count}),
+        thresholds_(options.chooses_threshold ? step.input.info().frames : 0) {
+    dropped_.threshold = options.threshold;
     if (rounded(traits_.radius) == Offset{} && step.frame_extent().voxels() > 1) {
       step.warn(
           "--radius comes to 0 voxels along every axis, so no voxel has a neighbour and none is a "
@@ -23,13 +61,48 @@ class LmaxSearch final : public PointSearch {
 
   Cost cost(const Demand& demand) const override { return finder_.cost(demand); }
   void run(const Demand& demand, Range images, Points& points) override {
-    finder_.to_points(finder_.find(demand, images), images.begin, points);
+    std::vector<PeakFinder::Peaks> peaks = finder_.find(demand, images);
+    finder_.keep_inside(step_, images.begin, peaks);
+    for (Index image = images.begin; PeakFinder::Peaks & own : peaks) {
+      if (options_.chooses_threshold && !own.empty()) keep_spots(own, image);
+      if (options_.max_count > 0) own.resize(std::min<std::size_t>(own.size(), options_.max_count));
+      ++image;
+    }
+    finder_.to_points(std::move(peaks), images.begin, points);
   }
   Traits traits() const override { return traits_; }
+  Facts results() const override {
+    return thresholds_.empty() ? Facts{} : threshold_facts(thresholds_);
+  }
 
  private:
+  void keep_spots(PeakFinder::Peaks& peaks, Index image) {
+    const float threshold = spot_threshold(peaks), sign = options_.minima ? -1 : 1;
+    thresholds_[image] = sign * threshold;
+    const auto weak = std::ranges::partition_point(
+        peaks, [&](const Peak& peak) { return peak.value > threshold; });
+    if (image == 0 && step_.is_previewed) {
+      dropped_ = {thresholds_[image]};
+      for (const Peak& peak : std::span(weak, peaks.end()))
+        dropped_.weak.push_back(sign * peak.value);
+    }
+    if (weak == peaks.begin()) {
+      step_.warn(
+          "no peak of some image stands out from the rest, so all were taken for noise; if there "
+          "are spots, give --threshold a number");
+    } else if (5 * (weak - peaks.begin()) > std::ssize(peaks)) {
+      step_.warn(
+          "over a fifth of the peaks were kept, so a noisier region may have been taken for spots; "
+          "look at a --preview, or give a --mask");
+    }
+    peaks.erase(weak, peaks.end());
+  }
+
+  const LmaxOptions& options_;
+  const Step& step_;
   Traits traits_;
   PeakFinder finder_;
+  std::vector<double> thresholds_;  // For each image.
 };
 
 class Lmax final : public Operation {
@@ -41,6 +114,7 @@ class Lmax final : public Operation {
                 {"minima", options_.minima},
                 {"subvoxel", options_.subvoxel}};
     if (options_.threshold) facts.emplace_back("threshold", *options_.threshold);
+    if (options_.chooses_threshold) facts.emplace_back("threshold", std::string("auto"));
     if (options_.max_count > 0) facts.emplace_back("max_count", Index{options_.max_count});
     return facts;
   }

@@ -10,7 +10,8 @@ namespace gpuimg {
 struct LmaxOptions {
   Lengths radius{{1, 1, 1}};  // The box reaches this far each way.
   std::optional<double> threshold;
-  int max_count = 0;  // For each frame; 0 for all.
+  bool chooses_threshold = false;  // For each frame, in place of that.
+  int max_count = 0;               // For each frame; 0 for all.
   bool minima = false;
   bool subvoxel = false;
 };

@@ -65,7 +65,7 @@ Cost PeakFinder::cost(const Demand& demand) const {
 }
 
 std::vector<PeakFinder::Peaks> PeakFinder::find(const Demand& demand, Range frames,
-                                                const std::function<float()>& threshold) {
+                                                const Hooks& hooks) {
   const std::vector<Box> boxes = cut(whole_, demand.block, frames.begin);
   std::vector<Box> wanted;
   for (const Box& own : boxes)
@@ -81,13 +81,21 @@ std::vector<PeakFinder::Peaks> PeakFinder::find(const Demand& demand, Range fram
   if (boxes.size() == 1) {
     const Volume values = stacked(source_.read(wanted.front(), 0), frames_);
     held_ = Box::whole(searched_);
-    search(values.view, held_, threshold ? threshold() : least);
+    search(values.view, held_, hooks.threshold ? hooks.threshold() : least);
     return by_frame();
   }
   for (const Box& own : boxes) {
     held_ = with_halo(own, halo_, whole_);
     const Volume values = source_.read(held_, 0);
-    search(values.view, own, threshold ? threshold() : least);
+    const std::size_t peaks = peaks_.size(), flat = flat_.size(), open = open_.size();
+    search(values.view, own, hooks.threshold ? hooks.threshold() : least);
+    if (hooks.searched) {
+      std::vector<Index> voxels;
+      for (const Peak& peak : std::span(peaks_).subspan(peaks)) voxels.push_back(peak.voxel);
+      for (const Peak& peak : std::span(flat_).subspan(flat)) voxels.push_back(peak.voxel);
+      for (const auto& run : std::span(open_).subspan(open)) voxels.push_back(run.first);
+      hooks.searched(voxels);
+    }
     if (own.x.end == whole_.x && (own.y.end == whole_.y || own.z.size() == 1)) join_open();
     if (rule_.max_count == 0 || std::ssize(peaks_) < 2 * rule_.max_count) continue;
     // A later peak of the same value may still come first in file order.
@@ -312,6 +320,26 @@ std::vector<PeakFinder::Peaks> PeakFinder::by_frame() {
   return frames;
 }
 
+void PeakFinder::keep_inside(const Step& step, Index first_frame, std::vector<Peaks>& peaks) {
+  if (!step.is_inside) return;
+  work_.clock.time(&StageTimes::read, [&] {
+    Points places;
+    for (Index frame = first_frame; const Peaks& own : peaks) {
+      for (const Peak& peak : own) {
+        const Offset p = voxel_at(peak.voxel, whole_);
+        places.push_back({real(p.x), real(p.y), real(p.z), 0, frame});
+      }
+      ++frame;
+    }
+    const std::vector<bool> is_inside = step.is_inside(places);
+    for (std::size_t first = 0; Peaks & own : peaks) {
+      const std::size_t start = std::exchange(first, first + own.size());
+      std::erase_if(own,
+                    [&](const Peak& peak) { return !is_inside[start + (&peak - own.data())]; });
+    }
+  });
+}
+
 void PeakFinder::to_points(std::vector<Peaks> peaks, Index first_frame, Points& points) {
   work_.clock.time(&StageTimes::download, [&] {
     std::size_t count = 0;
@@ -357,6 +385,12 @@ std::vector<PeakSample> PeakFinder::samples(const PeakScan& scan, std::span<cons
   work_.clock.time(&StageTimes::download,
                    [&] { sampled = backend_.to_host(out.view.data, count); });
   return sampled;
+}
+
+Facts threshold_facts(const std::vector<double>& thresholds) {
+  Facts facts{{"threshold", thresholds.front()}};
+  if (thresholds.size() > 1) facts.emplace_back("thresholds", thresholds);
+  return facts;
 }
 
 }  // namespace gpuimg

@@ -11,6 +11,7 @@
 
 #include "core/flow/planner.hpp"
 #include "core/image/points.hpp"
+#include "core/ops/operation.hpp"
 #include "core/ops/peaks/peak_steps.hpp"
 #include "core/ops/peaks/plateaus.hpp"
 
@@ -34,10 +35,19 @@ class PeakFinder {
 
   Cost cost(const Demand& demand) const;
 
-  // For each frame, best first. With minima the values are negated. `threshold`, if given, is asked
-  // as each block has been made, and replaces the rule's for that block.
-  std::vector<Peaks> find(const Demand& demand, Range frames,
-                          const std::function<float()>& threshold = {});
+  // For a caller that follows the blocks. Either may be empty.
+  struct Hooks {
+    // Is asked as each block has been made, and replaces the rule's threshold for that block.
+    std::function<float()> threshold;
+    // Where a frame is cut: gets each block's voxels that may yet be peaks, before the next is
+    // made.
+    std::function<void(const std::vector<Index>&)> searched;
+  };
+
+  // For each frame, best first. With minima the values are negated.
+  std::vector<Peaks> find(const Demand& demand, Range frames, const Hooks& hooks = {});
+  // By the step's mask, if it has one.
+  void keep_inside(const Step& step, Index first_frame, std::vector<Peaks>& peaks);
   void to_points(std::vector<Peaks> peaks, Index first_frame, Points& points);
 
  private:
@@ -84,5 +94,8 @@ class PeakFinder {
   Plateaus plateaus_;
   Peaks flat_, peaks_;  // Those of plateaus, and the others.
 };
+
+// The report's keys for a threshold that is chosen for each frame.
+Facts threshold_facts(const std::vector<double>& thresholds);
 
 }  // namespace gpuimg

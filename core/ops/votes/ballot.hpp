@@ -10,6 +10,7 @@
 #include "core/backend/atomics.hpp"
 #include "core/backend/resample.hpp"
 #include "core/ops/bias/field_steps.hpp"
+#include "core/ops/votes/cell_shape.hpp"
 
 namespace gpuimg {
 
@@ -239,7 +240,8 @@ struct Ballot {
 };
 
 // Each is called with every x, y and z of its extent().
-using VoxelStep = std::variant<TakeSteepness, ChooseVoters, MeasureNoise, ScoreVotes>;
+using VoxelStep =
+    std::variant<TakeSteepness, ChooseVoters, MeasureNoise, MeasureShapes, ScoreVotes>;
 
 class VotePrimitives {
  public:

@@ -50,6 +50,7 @@ CellPlan make_plan(const Ivote3Options& options, const Subject& subject) {
                 .radius = checked_radius(options, subject),
                 .shape = {.edges_only = edges, .fading = edges ? fading : 0},
                 .is_dark = options.polarity == Polarity::dark,
+                .checks_shape = options.check_shape || !options.threshold,
                 .rule = {.threshold = options.threshold, .subvoxel = options.subvoxel}};
   const bool is_flat = std::ranges::count(plan.radius, 0.0) > 0;
   const auto in_voxels = [&](const std::optional<Lengths>& given, const char* name, double radii) {
@@ -95,11 +96,14 @@ class CellSearch final : public PointSearch {
   CellSearch(const Step& step, const CellPlan& plan, std::shared_ptr<VoteModel> model)
       : step_(step),
         plan_(plan),
+        plan_of_votes_(plan),
         model_(std::move(model)),
         heaviest_(step.input.info().frames),
         thresholds_(heaviest_.size()),
         votes_(step, plan_, *model_, last_round(), heaviest_),
-        finder_(step.work, votes_, plan.rule) {}
+        finder_(step.work, votes_, plan.rule) {
+    plan_of_votes_.checks_shape = false;
+  }
 
   void prepare() override { model_->calibrate(step_.work.backend, !plan_.rule.threshold); }
   Cost cost(const Demand& demand) const override { return finder_.cost(demand); }
@@ -110,23 +114,22 @@ class CellSearch final : public PointSearch {
     // Where images cannot share one scale of votes, they go one by one.
     for (Index image = images.begin; std::ssize(peaks) < images.size(); ++image)
       peaks.push_back(std::move(find(demand, {image, image + 1}).front()));
+    votes_.forget_box();
     if (demand.spills) votes_.expect({}, {});  // Frees the scratch.
     finder_.to_points(std::move(peaks), images.begin, points);
   }
 
-  Facts results() const override {
-    Facts facts{{"threshold", thresholds_.front()}};
-    if (thresholds_.size() > 1) facts.emplace_back("thresholds", thresholds_);
-    return facts;
-  }
+  Facts results() const override { return threshold_facts(thresholds_); }
 
   std::unique_ptr<Source> side_image(const Side& side, float /*white*/) override {
-    return std::make_unique<VoteSource>(
-        step_, plan_, *model_, side.kind == Side::votes ? last_round() : side.round, heaviest_);
+    return std::make_unique<VoteSource>(step_, plan_of_votes_, *model_,
+                                        side.kind == Side::votes ? last_round() : side.round,
+                                        heaviest_);
   }
 
  private:
   using Peaks = PeakFinder::Peaks;
+  using KnownShapes = std::vector<std::pair<Index, CellShape>>;  // By voxel.
 
   Index last_round() const { return std::ssize(plan_.shape.half_angles) - 1; }
 
@@ -137,14 +140,22 @@ class CellSearch final : public PointSearch {
     std::optional<float> least = plan_.rule.threshold;
     std::vector<Peaks> peaks;
     std::vector<double> noise;
+    KnownShapes known;
+    const auto note_shapes = [&](const std::vector<Index>& voxels) {
+      if (!plan_.checks_shape) return;
+      for (auto voxel = voxels.begin(); const CellShape& shape : votes_.shapes_at(voxels))
+        known.emplace_back(*voxel++, shape);
+    };
     for (bool is_right = false; !is_right;) {
       float highest = lowest_value;
-      peaks = finder_.find(demand, images, [&] {
+      const auto threshold_so_far = [&] {
         noise = votes_.noise();
         const float threshold = least.value_or(share * floor_for(std::ranges::min(noise)));
         highest = std::max(highest, threshold);
         return threshold;
-      });
+      };
+      known.clear();
+      peaks = finder_.find(demand, images, {threshold_so_far, note_shapes});
       if (images.size() > 1 &&
           (!votes_.is_exact() ||
            std::ranges::any_of(noise, std::bind_front(&CellSearch::is_drowned, this))))
@@ -159,9 +170,33 @@ class CellSearch final : public PointSearch {
     for (Index i = 0; i < images.size(); ++i) {
       const float floor = floor_for(noise[i]);
       std::erase_if(peaks[i], [&](const Peak& peak) { return peak.value <= floor; });
-      thresholds_[images.begin + i] = plan_.rule.threshold ? floor : keep_cells(peaks[i], floor);
+      thresholds_[images.begin + i] = floor;
     }
+    finder_.keep_inside(step_, images.begin, peaks);
+    if (plan_.rule.threshold) dropped_.threshold = thresholds_.front();
+    if (!plan_.checks_shape) return peaks;
+    const std::vector<CellShape> shapes = shapes_of(peaks, std::move(known));
+    std::span rest(shapes);
+    for (Index image = images.begin; Peaks & own : peaks)
+      keep_cells(own, std::exchange(rest, rest.subspan(own.size())), image++);
     return peaks;
+  }
+
+  // In a frame that is cut they were measured block by block. Else the block is still at hand.
+  std::vector<CellShape> shapes_of(const std::vector<Peaks>& peaks, KnownShapes known) {
+    std::vector<Index> voxels;
+    for (Index first = 0; const Peaks& own : peaks) {
+      for (const Peak& peak : own) voxels.push_back(first + peak.voxel);
+      first += plan_.whole.voxels();
+    }
+    if (known.empty()) return votes_.shapes_at(voxels);
+    constexpr auto voxel_of = &KnownShapes::value_type::first;
+    std::ranges::sort(known, {}, voxel_of);
+    std::vector<CellShape> shapes(voxels.size());
+    std::ranges::transform(voxels, shapes.begin(), [&](Index voxel) {
+      return std::ranges::lower_bound(known, voxel, {}, voxel_of)->second;
+    });
+    return shapes;
   }
 
   float floor_for(double noise) const {
@@ -175,16 +210,38 @@ class CellSearch final : public PointSearch {
     return noise > 0 && exponent_of(votes_.heaviest()) - 127 > std::log2(noise) + 28;
   }
 
-  static float keep_cells(std::vector<Peak>& peaks, double floor) {
-    std::vector<float> scores(peaks.size());
-    std::ranges::transform(peaks, scores.begin(), &Peak::value);
-    const auto threshold = static_cast<float>(cell_threshold(scores, floor));
-    std::erase_if(peaks, [&](const Peak& peak) { return peak.value <= threshold; });
-    return threshold;
+  // Raises the image's threshold from the noise floor, unless one was given.
+  void keep_cells(Peaks& peaks, std::span<const CellShape> shapes, Index image) {
+    double& threshold = thresholds_[image];
+    if (!plan_.rule.threshold) {
+      std::vector<float> scores(peaks.size());
+      std::ranges::transform(peaks, scores.begin(), &Peak::value);
+      const CellThreshold chosen = cell_threshold(scores, shapes, threshold);
+      threshold = static_cast<float>(chosen.score);
+      if (chosen.is_doubtful) {
+        step_.warn(
+            "the peaks of some image are not round, and their scores do not split into strong and "
+            "weak, so it may have no cells; look at a --preview, check --radius, or give "
+            "--threshold");
+      }
+    }
+    DroppedPeaks dropped;
+    const bool is_shown = image == 0 && step_.is_previewed;
+    std::erase_if(peaks, [&](const Peak& peak) {
+      const bool is_weak = peak.value <= threshold;
+      if (!is_weak && shapes[&peak - peaks.data()].stands_out(peak.value)) return false;
+      if (is_shown) (is_weak ? dropped.weak : dropped.misshapen).push_back(peak.value);
+      return true;
+    });
+    // Just below the lowest score that was kept, so that --threshold keeps that one too.
+    if (!plan_.rule.threshold && !peaks.empty())
+      threshold = std::nextafter(peaks.back().value, lowest_value);
+    dropped.threshold = threshold;
+    if (is_shown) dropped_ = std::move(dropped);
   }
 
   const Step& step_;
-  CellPlan plan_;
+  CellPlan plan_, plan_of_votes_;
   std::shared_ptr<VoteModel> model_;
   std::vector<Voter> heaviest_;     // For each image.
   std::vector<double> thresholds_;  // Likewise.
@@ -208,6 +265,7 @@ class Ivote3 final : public Operation {
     if (options_.reach) facts.emplace_back("reach", options_.reach->text());
     if (options_.conn) facts.emplace_back("conn", options_.conn->text());
     if (options_.threshold) facts.emplace_back("threshold", *options_.threshold);
+    if (options_.check_shape) facts.emplace_back("check_shape", true);
     return facts;
   }
 

@@ -9,9 +9,6 @@
 
 namespace gpuimg {
 
-enum class Polarity { bright, dark };
-inline constexpr std::array<std::string_view, 2> polarity_names{"bright", "dark"};
-
 enum class Voters { edges, all };
 inline constexpr std::array<std::string_view, 2> voters_names{"edges", "all"};
 
@@ -24,6 +21,7 @@ struct Ivote3Options {
   std::optional<double> d_phi;  // What it loses in each round.
   int iterations = 5;
   std::optional<double> threshold;
+  bool check_shape = false;  // With no threshold it is always checked.
   bool subvoxel = false;
 
   void validate() const;  // Throws UsageError.

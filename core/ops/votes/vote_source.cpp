@@ -5,6 +5,8 @@
 #include <span>
 #include <utility>
 
+#include <cmath>
+#include <numbers>
 #include "core/base/parallel.hpp"
 #include "core/base/statistics.hpp"
 
@@ -24,6 +26,28 @@ double voting_ms(const VoteShape& shape) {
   return ms;
 }
 
+// Spread evenly over the axes that have a radius.
+MeasureShapes rays_for(const CellPlan& plan) {
+  std::vector<int> axes;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (plan.radius[axis] > 0) axes.push_back(axis);
+  }
+  const int count = axes.size() == 3 ? 32 : axes.size() == 2 ? 16 : 2;
+  MeasureShapes shapes{.whole = plan.whole,
+                       .step = plan.step,
+                       .sign = plan.is_dark ? -1.0F : 1.0F,
+                       .ray_count = count};
+  for (int i = 0; i < count; ++i) {
+    const double height = axes.size() == 3 ? 1 - (2.0 * i + 1) / count : 0,
+                 across = std::sqrt(1 - height * height);
+    const double angle = 2 * std::numbers::pi * i / (axes.size() == 3 ? std::numbers::phi : count);
+    const Vector3 direction{across * std::cos(angle), across * std::sin(angle), height};
+    for (std::size_t j = 0; j < axes.size(); ++j)
+      shapes.rays[i][axes[j]] = static_cast<float>(direction[j] * plan.shape.radius[axes[j]]);
+  }
+  return shapes;
+}
+
 }  // namespace
 
 VoteSource::VoteSource(const Step& step, const CellPlan& plan, const VoteModel& model, Index round,
@@ -38,7 +62,10 @@ VoteSource::VoteSource(const Step& step, const CellPlan& plan, const VoteModel& 
       grid_(Resampler::grid_for(plan.whole, plan.step)),
       voting_(backend_, plan.shape, model.cones),
       reduce_(backend_, plan.whole, grid_, plan.step, times(plan.shape.sigma, plan.step)),
-      enlarge_(backend_, grid_, plan.whole, inverse(plan.step), plan.shape.smoothing) {
+      enlarge_(backend_, grid_, plan.whole, inverse(plan.step), plan.shape.smoothing),
+      rays_(rays_for(plan)) {
+  for (int axis = 0; axis < 3 && plan.checks_shape; ++axis)
+    ray_halo_[axis] = static_cast<Index>(MeasureShapes::ray_length * plan.shape.radius[axis]) + 3;
   // They lie in rows on which the grid has nodes.
   const Extent stretches{std::max<Index>(plan.whole.x / MeasureNoise::stretch, 1), grid_.y,
                          grid_.z};
@@ -56,9 +83,18 @@ T VoteSource::widened(T nodes, Index reaches) const {
   return with_halo(nodes, {reaches * reach.x, reaches * reach.y, reaches * reach.z}, grid_);
 }
 
+// What is blurred round the voters: enough for their slopes, and for the block's rays.
+Offset VoteSource::blur_halo(bool spills) const {
+  Offset halo = Voting::slope_halo;
+  for (int axis = 0; axis < 3 && !spills; ++axis)
+    halo[axis] =
+        std::max(halo[axis], ray_halo_[axis] - reaches_before(0) * model_.cones.reach[axis]);
+  return halo;
+}
+
 // It reaches further along x, so that each stretch of the noise's sample lies in some block.
 Box VoteSource::source_of(const Box& chosen) const {
-  Box source = reduce_.source_of(with_halo(chosen, Voting::slope_halo, grid_));
+  Box source = reduce_.source_of(with_halo(chosen, blur_halo(demand_.spills), grid_));
   source.x.end = std::min(source.x.end + MeasureNoise::stretch, plan_.whole.x);
   return source;
 }
@@ -66,7 +102,7 @@ Box VoteSource::source_of(const Box& chosen) const {
 Demand VoteSource::demand_on_input(const Demand& demand) const {
   const Extent chosen =
       widened(enlarge_.source_extent(demand.block), demand.spills ? 0 : reaches_before(0));
-  Extent source = reduce_.source_extent(with_halo(chosen, Voting::slope_halo, grid_));
+  Extent source = reduce_.source_extent(with_halo(chosen, blur_halo(demand.spills), grid_));
   source.x = std::min(source.x + MeasureNoise::stretch, plan_.whole.x);
   return demand.of(
       source, demand.block == plan_.whole && !demand.spills ? Order::tiled : Order::overlapping);
@@ -79,7 +115,7 @@ Cost VoteSource::cost(const Demand& demand) const {
     return widened(voted, !demand.spills ? reaches_before(round) : round < round_ ? 2 : 1);
   };
   const Extent held =
-      with_halo(demand.spills ? voted : voters_before(0), Voting::slope_halo, grid_);
+      with_halo(demand.spills ? voted : voters_before(0), blur_halo(demand.spills), grid_);
   const Index voters = Grid<Voter>::bytes(voters_before(0));
   const Index votes = votes_bytes(widened(voted, demand.spills ? 1 : reaches_before(0) - 1));
   const Demand wanted = demand_on_input(demand);
@@ -89,17 +125,20 @@ Cost VoteSource::cost(const Demand& demand) const {
     ms += voting_ms(plan_.shape) * real(voters_before(round).voxels());
   Cost cost = step_.input.cost(wanted).then(0, demand.frames * reduce_.work_bytes(held),
                                             work.compute_ms(ms * real(demand.frames)));
-  const Index stages =
-      std::max({3 * volume_bytes(held), (demand.spills ? 2 : 1) * voters + votes,
-                votes + volume_bytes(voted), volume_bytes(voted) + enlarge_.work_bytes(shown)});
+  const Index kept = plan_.checks_shape ? volume_bytes(with_halo(voted, ray_halo_, grid_)) : 0;
+  const Index stages = std::max(
+      3 * volume_bytes(held),
+      kept + std::max({(demand.spills ? 2 : 1) * voters + votes, votes + volume_bytes(voted),
+                       volume_bytes(voted) +
+                           std::max(enlarge_.work_bytes(shown), demand.spills ? 2 * kept : 0)}));
   cost.peak =
       std::max(cost.peak, demand.frames * stages) + demand.extent().voxels();  // With the marks.
-  cost.result = volume_bytes(demand.extent());
+  cost.result = volume_bytes(demand.extent()) + demand.frames * kept;
   if (!demand.spills) return cost;
-  const Index trips = 3 * round_ + 2;
+  const Index trips = 3 * round_ + (plan_.checks_shape ? 4 : 2);
   return cost +
          Cost{.host = work.is_host ? 0 : 2 * voters,
-              .parked = 2 * Grid<Voter>::bytes(grid_),
+              .parked = (plan_.checks_shape ? 3 : 2) * Grid<Voter>::bytes(grid_),
               .overhead_ms = real(trips) * (work.copy_ms(2 * voters) +
                                             work.runs_ms(count_runs(voters_before(0), grid_)))};
 }
@@ -108,6 +147,8 @@ void VoteSource::expect(const Demand& demand, std::vector<Box> boxes) {
   demand_ = demand;
   frames_ = {};
   parked_.clear();
+  parked_blur_.reset();
+  blurred_ = {};
   if (demand.spills && !boxes.empty()) {
     expected_ = std::move(boxes);
     return;
@@ -117,6 +158,7 @@ void VoteSource::expect(const Demand& demand, std::vector<Box> boxes) {
 }
 
 Volume VoteSource::read(const Box& box, Index /*channel*/) {
+  blurred_ = {};
   if (const Range frames{box.frame, box.frame + box.frames}; frames != frames_)
     start_frames(frames);
   const Box voted = enlarge_.source_of(box);
@@ -139,6 +181,7 @@ Volume VoteSource::read(const Box& box, Index /*channel*/) {
   room.reset();
   scores = enlarge_.run(scores.view, voted, box, &voting_.start_census()->saw_non_finite);
   if (marks_) clear_marked(scores.view);
+  if (demand_.spills && plan_.checks_shape) load_blurred(with_halo(voted, ray_halo_, grid_));
   return scores;
 }
 
@@ -158,6 +201,8 @@ void VoteSource::vote_round_by_round() {
   step_.input.expect(demand_on_input(demand_), std::move(sources));
   while (parked_.size() < 2)
     parked_.emplace_back(step_.work.scratch, ImageInfo{.extent = grid_, .type = PixelType::u32});
+  if (plan_.checks_shape && !parked_blur_)
+    parked_blur_.emplace(step_.work.scratch, ImageInfo{.extent = grid_, .type = PixelType::f32});
   const auto park = [&](const Grid<Voter>& voters, const Box& own, Index round) {
     step_.work.clock.time(&StageTimes::download,
                           [&] { parked_[round % 2].save(backend_, own, voters.view.data); });
@@ -192,11 +237,10 @@ Grid<Voter> VoteSource::load_voters(const Box& box, Index round) {
 
 // While the input is at hand, it also marks what is not finite in `shown`, unless that is null.
 Grid<Voter> VoteSource::choose_voters(const Box& chosen, const Box* shown) {
-  const Box held = with_halo(chosen, Voting::slope_halo, grid_), source = source_of(chosen);
+  const Box held = with_halo(chosen, blur_halo(demand_.spills), grid_), source = source_of(chosen);
   Volume in = step_.input.read(source, 0);
   measure_noise(in.view, source);
-  const Volume blurred =
-      reduce_.run(in.view, source, held, &voting_.start_census()->saw_non_finite);
+  Volume blurred = reduce_.run(in.view, source, held, &voting_.start_census()->saw_non_finite);
   if (voting_.census().saw_non_finite != 0) {
     has_non_finite_ = true;
     if (shown != nullptr) mark_non_finite(in.view.crop(shown->within(source)));
@@ -205,6 +249,7 @@ Grid<Voter> VoteSource::choose_voters(const Box& chosen, const Box* shown) {
 
   Grid<Voter> voters(backend_.memory(), chosen.extent());
   voting_.choose_voters({blurred.view, held}, plan_.is_dark, {voters.view, chosen});
+  if (plan_.checks_shape) keep_blurred(std::move(blurred), held, chosen, shown);
   const Census census = voting_.census();
   if (exponent_of(census.heaviest) > exponent_of(known_heaviest_))
     lightest_on_finer_scale_ = lightest_;
@@ -213,6 +258,44 @@ Grid<Voter> VoteSource::choose_voters(const Box& chosen, const Box* shown) {
   if (chosen.frames == 1) heaviest_[chosen.frame] = known_heaviest_;
   voting_.scale_to(known_heaviest_, lightest_);
   return voters;
+}
+
+void VoteSource::keep_blurred(Volume blurred, const Box& held, const Box& chosen,
+                              const Box* shown) {
+  if (shown != nullptr) {
+    rays_.held = with_halo(enlarge_.source_of(*shown), ray_halo_, grid_);
+    blurred_ = rays_.held == held ? std::move(blurred)
+                                  : backend_.copy_of(blurred.view.crop(rays_.held.within(held)));
+    return;
+  }
+  blurred = backend_.copy_of(blurred.view.crop(chosen.within(held)));
+  const PixelBuffer dense(backend_.memory(), PixelType::f32, ChannelLayout::planar, chosen.extent(),
+                          1);
+  backend_.pack(blurred.view, dense.pixels, 0);
+  step_.work.clock.time(&StageTimes::download,
+                        [&] { parked_blur_.value().save(backend_, chosen, dense.pixels.data); });
+}
+
+void VoteSource::load_blurred(const Box& box) {
+  const PixelBuffer dense(backend_.memory(), PixelType::f32, ChannelLayout::planar, box.extent(),
+                          1);
+  step_.work.clock.time(&StageTimes::upload,
+                        [&] { parked_blur_.value().load(backend_, box, dense.pixels.data); });
+  blurred_ = backend_.make_volume(box.extent());
+  backend_.unpack(dense.pixels, 0, blurred_.view);
+  rays_.held = box;
+}
+
+std::vector<CellShape> VoteSource::shapes_at(const std::vector<Index>& voxels) {
+  if (voxels.empty()) return {};
+  const Buffer stored = backend_.to_back_end(voxels);
+  const Grid<CellShape> out(backend_.memory(), {std::ssize(voxels)});
+  rays_.blurred = blurred_.view;
+  rays_.voxels = as<Index>(stored);
+  rays_.out = out.view.data;
+  rays_.count = std::ssize(voxels);
+  backend_.votes().apply(rays_);
+  return backend_.to_host(rays_.out, rays_.count);
 }
 
 // Frames in one box share a scale, which may be coarser than their own.

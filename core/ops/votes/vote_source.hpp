@@ -18,6 +18,7 @@ struct CellPlan {
   Vector3 step{};    // Voxels from one node of the voting grid to the next.
   VoteShape shape;
   bool is_dark = false;
+  bool checks_shape = false;
   PeakRule rule;  // With no threshold, it is chosen for each frame.
 };
 
@@ -47,11 +48,18 @@ class VoteSource final : public Source {
   // start.
   bool is_exact() const;
 
+  // At voxels of the box that was read last, where the plan checks shapes.
+  std::vector<CellShape> shapes_at(const std::vector<Index>& voxels);
+  void forget_box() { blurred_ = {}; }
+
  private:
   template <class T>
   T widened(T nodes, Index reaches) const;
   Index reaches_before(Index round) const { return 1 + 2 * (round_ - round); }
   Box source_of(const Box& chosen) const;
+  Offset blur_halo(bool spills) const;
+  void keep_blurred(Volume blurred, const Box& held, const Box& chosen, const Box* shown);
+  void load_blurred(const Box& box);
   Demand demand_on_input(const Demand& demand) const;
 
   void start_frames(Range frames);
@@ -73,6 +81,8 @@ class VoteSource final : public Source {
   Resampler reduce_, enlarge_;
   std::vector<Offset> noise_stretches_;  // Their first voxels.
   Demand demand_;
+  MeasureShapes rays_;
+  Offset ray_halo_;  // In nodes.
   std::vector<Box> expected_;
 
   // Of the frame in hand.
@@ -82,6 +92,8 @@ class VoteSource final : public Source {
   bool has_non_finite_ = false;
   std::vector<ScratchImage> parked_;  // The voters before the even rounds, and before the odd.
   std::optional<PixelBuffer> marks_;  // Of the block's voxels that are not finite.
+  std::optional<ScratchImage> parked_blur_;
+  Volume blurred_;  // Round the block, for its shapes.
 };
 
 }  // namespace gpuimg
