@@ -26,6 +26,11 @@ class Messages final : public BatchObserver {
 
   void warned(const std::string& warning) override { log_warning(warning); }
 
+  void noted(const std::string& news) override {
+    if (bar_) bar_->clear();
+    log_info(news);
+  }
+
   void started(Index jobs, Index passed_over, const BackendChoice& backends) override {
     std::vector<std::string> devices;
     for (const auto& device : backends.devices) devices.push_back(device.backend->device_name());

@@ -101,7 +101,8 @@ WorkPlan make_plan(const BatchOptions& options, Journal& journal) {
 }
 
 // An input that failed has no row. A run in which all did leaves an earlier table alone.
-void write_counts(const BatchOptions& options, const WorkPlan& plan, const Report& report) {
+void write_counts(const BatchOptions& options, const WorkPlan& plan, const Report& report,
+                  BatchObserver& observer) {
   if (!options.shard &&
       std::ranges::all_of(report.items, [](const JobResult& item) { return item.counts.empty(); }))
     return;
@@ -119,7 +120,9 @@ void write_counts(const BatchOptions& options, const WorkPlan& plan, const Repor
     }
     table.add(options.shard ? plan.places[i] : 0, rows);
   }
-  table.commit();
+  if (!table.commit())
+    observer.noted(options.counts +
+                   " will be written when all shards have ended with these options");
 }
 
 // A lone job has nothing to resume, but a later run on its folder must know its result.
@@ -201,7 +204,7 @@ Report run_batch(const BatchOptions& options, const GpuAccess& gpu, BatchObserve
   if (options.resume) remove_leftovers(jobs, options.report);
   const WorkerTotals totals = run_workers(work, backends);
   Report report = queue.close(totals.memory_bytes, totals.workers);
-  if (!options.counts.empty()) write_counts(options, plan, report);
+  if (!options.counts.empty()) write_counts(options, plan, report, observer);
   return report;
 }
 

@@ -33,6 +33,7 @@ class BatchObserver {
  public:
   virtual ~BatchObserver() = default;
   virtual void warned(const std::string& warning) = 0;  // Of the list, before the start.
+  virtual void noted(const std::string& news) = 0;
   virtual void started(Index jobs, Index passed_over, const BackendChoice& backends) = 0;
   virtual void progressed(double jobs_done) = 0;
   virtual void finished(const JobResult& result) = 0;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -65,6 +66,12 @@ bool holds_only(const fs::path& folder, const std::function<bool(const fs::path&
   return !error;
 }
 
+Index images_in(const fs::path& folder) {
+  std::error_code ignored;
+  return std::ranges::count_if(fs::directory_iterator(folder, ignored),
+                               [](const auto& entry) { return is_visible_image(entry.path()); });
+}
+
 // A list, as from `find`, may name a file twice, or once more by way of its folder.
 void drop_repeats(std::vector<FoundInput>& files) {
   std::unordered_set<std::string> seen;
@@ -97,7 +104,7 @@ class WorkList {
     for (const FoundInput& file : found.files) {
       bytes_.push_back(file.slices.empty() ? guard_.add_input(file.path)
                                            : guard_.add_slices(file.slices));
-      for (const auto& side : side_inputs_) guard_.add_input(side.second.path_for(file));
+      for (const auto& side : side_inputs_) guard_.add_input(side_input(side.second, file));
     }
     for (const std::string& path : options.other_inputs) guard_.add_input(path);
     guard_.add_input(options.input_list);
@@ -111,7 +118,8 @@ class WorkList {
             .input_bytes = bytes_[place],
             .slices = file.slices};
     place_output(job, file);
-    for (const auto& [side, pattern] : side_inputs_) job.side_inputs[side] = pattern.path_for(file);
+    for (const auto& [side, pattern] : side_inputs_)
+      job.side_inputs[side] = side_input(pattern, file);
     for (const auto& [side, pattern] : side_outputs_) {
       std::string& path = job.side_outputs[side] = pattern.path_for(file);
       const std::string& suffix = options_.side_outputs.at(side).suffix;
@@ -128,6 +136,18 @@ class WorkList {
   }
 
  private:
+  // Beside a volume of slices, a mask may be a folder of slices too.
+  std::string side_input(const PathPattern& pattern, const FoundInput& file) const {
+    const fs::path path = pattern.path_for(file);
+    std::error_code ignored;
+    if (!options_.job.read.stack || !pattern.is_folder() || fs::exists(path, ignored)) return path;
+    if (const fs::path own = path.parent_path() / stem_of(path); fs::is_directory(own, ignored))
+      return own;
+    // Any other number of files could be the masks of other volumes.
+    const Index slices = file.slices.empty() ? images_in(file.path) : std::ssize(file.slices);
+    return inputs_ == 1 && images_in(pattern.text()) == slices ? pattern.text() : path.string();
+  }
+
   // As with -o '{dir}/{stem}_blur.tif', where a second run finds them beside its inputs.
   void drop_own_results(std::vector<FoundInput>& files, Journal& journal) const {
     std::unordered_set<std::string> results;

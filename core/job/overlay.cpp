@@ -34,7 +34,16 @@ VoxelMap map_by_headers(const ImageInfo& image, const ImageInfo& overlay, const 
   const VoxelMap by_view = same_field_of_view(image.extent, overlay.extent);
   Geometry from = image.geometry;
   std::optional<Geometry> to = overlay.geometry.in_unit(from.unit);
-  if (!to || !from.has_spacing() || !to->has_spacing()) return by_view;
+  if (!to || !from.has_spacing() || !to->has_spacing()) {
+    const double wider = by_view.steps[0][0] / by_view.steps[1][1];
+    if (std::abs(wider - 1) > 0.05 + 1 / real(std::min(overlay.extent.x, overlay.extent.y))) {
+      warn(
+          fmt::format("it is {} voxels but {} is {}, so it was stretched to cover it; check that "
+                      "it is the right file, and not turned",
+                      to_string(overlay.extent), input, to_string(image.extent)));
+    }
+    return by_view;
+  }
   if (from.origin && to->origin) return map_between(from, *to).value();
   if (image.extent == overlay.extent) return by_view;
 

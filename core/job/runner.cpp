@@ -289,6 +289,8 @@ class Attempt {
     }
 
     Points points = points_of(prepared(plan), plan);
+    if (points.empty() && main_.step(last_step()).is_inside)
+      work_.warn("no point lies inside the mask; check that it is above 0 on the tissue");
     // Filters differ between back ends by rounding, which may move a peak.
     const bool is_exact = traits.is_exact && main_.kind() == ResultKind::unchanged;
     close_steps({{"points", std::ssize(points)}},

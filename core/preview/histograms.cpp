@@ -40,8 +40,9 @@ Panel score_panel(const std::vector<float>& kept, const DroppedPeaks& dropped) {
   Canvas canvas(bins * bar, tall);
   if (ends.empty()) return {"scores", "no peaks", canvas};
   const auto [least, most] = std::ranges::minmax(ends);
+  // A bin stays free at each end, so that a threshold there shows.
   const auto place = [low = least, span = most - least](double score) {
-    return span > 0 ? std::clamp((score - low) / span, 0.0, 0.999) * bins : 0;
+    return span > 0 ? 1 + std::clamp((score - low) / span, 0.0, 0.999) * (bins - 2) : 1;
   };
 
   std::vector<std::array<double, 3>> stacks(bins);  // Each kind with those before it.

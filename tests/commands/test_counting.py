@@ -250,3 +250,25 @@ def test_a_previewed_plane_has_only_its_own_rings(gpuimg):
         return (np.asarray(Image.open("p.png")) == (255, 200, 60)).all(axis=2).sum()
 
     assert yellow(90) == yellow(3) > yellow(2)
+
+
+def test_a_mask_that_leaves_nothing_or_is_turned_gets_a_warning(gpuimg):
+    np.save("in.npy", noise((40, 90)))
+    np.save("closed.npy", np.zeros((20, 45), np.uint8))
+    np.save("turned.npy", np.ones((90, 40), np.uint8))
+    said = gpuimg("lmax in.npy --mask closed.npy -o out.csv").stderr
+    assert "inside the mask" in said
+    assert "stretched" not in said
+    assert "stretched" in gpuimg("lmax in.npy --mask turned.npy -o out.csv").stderr
+
+
+@pytest.mark.parametrize("folder", ["atlas", "atlas/brain"])
+def test_labels_may_be_slices_beside_a_volume_of_slices(gpuimg, folder):
+    labels = noise((4, 20, 30), seed=1)
+    for name, volume in (("brain", noise((4, 20, 30))), (folder, labels)):
+        Path(name).mkdir(parents=True)
+        for z, plane in enumerate(volume):
+            tifffile.imwrite(f"{name}/z{z}.tif", plane)
+    gpuimg("lmax brain/ --stack --labels atlas/ -o out.csv")
+    table = read_table()
+    np.testing.assert_array_equal(table["label"], labels[voxels(table)])

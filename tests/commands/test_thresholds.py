@@ -93,6 +93,32 @@ def test_texture_alone_gets_a_warning(gpuimg, sigma):
     assert "do not split" in find(gpuimg, 20 * texture((300, 300), sigma), "--radius 8")[1]
 
 
+def test_a_vessel_is_no_row_of_cells(gpuimg, backend):
+    image, centres = make_cells((1, 300, 400), (6, 6, 0), 30, 5, gap=3, contrast=(200, 300))
+    y = np.arange(60)[:, None]
+    vessel = 250 * np.exp(-((y - 30) ** 2) / 32) + np.random.default_rng(1).normal(0, 5, (60, 400))
+    image = np.concatenate([image, [np.median(image) + vessel]], 1)
+    table, said = find(gpuimg, image, "--radius 6", backend)
+    assert f1(positions(table), centres, (6, 6, 0)) >= 0.95
+    assert "vessels" in said
+
+
+def test_dim_cells_that_are_dropped_and_hot_pixels_that_are_kept_get_warnings(gpuimg):
+    bright, _ = make_cells((1, 300, 300), (6, 6, 0), 30, 1, gap=3, contrast=(3000, 3200))
+    dim, _ = make_cells((1, 300, 300), (6, 6, 0), 30, 1, gap=3, contrast=(200, 220), seed=3)
+    assert "warning" not in find(gpuimg, dim, "--radius 6")[1]
+    assert "far brighter" in find(gpuimg, np.concatenate([bright, dim], 1), "--radius 6")[1]
+    dim[0, 5::60, 5::60] = 60000
+    assert "hot pixels" in find(gpuimg, dim, "--radius 6")[1]
+
+
+def test_a_noisier_region_gets_a_warning(gpuimg):
+    image = np.random.default_rng(2).normal(0, 1, (600, 600))
+    image[200:350, 200:350] *= 30
+    np.save("in.npy", image)
+    assert "noisier region" in gpuimg("lmax in.npy --radius 2 --threshold auto -o out.csv").stderr
+
+
 def test_labelled_fields(gpuimg, real_data):
     centres, scores = defaultdict(list), defaultdict(list)
     for row in csv.DictReader((real_data / "fields/centres.csv").read_text().splitlines()):
@@ -119,14 +145,15 @@ def test_real_tissue(gpuimg, real_data):
     assert len(read_table()) == 0
     assert "no cells" in done.stderr
 
-    gpuimg("ivote3 data/tissue/brain.tif --radius 4,4,2.5 -o out.csv")
-    x, y, _ = positions(read_table()).astype(int).T
     tissue = ndimage.gaussian_filter(np.median(tifffile.imread("data/tissue/brain.tif"), 0), 2) > 90
-    is_deep = ndimage.distance_transform_edt(tissue)[y, x] > 25
-    assert (~is_deep).sum() < 20
-    assert is_deep.sum() > 120
+    for steps in ("ivote3 {}", "tophat {} --radius 30,30,0 ! ivote3"):
+        gpuimg(f"{steps.format('data/tissue/brain.tif')} --radius 4,4,2.5 -o out.csv")
+        x, y, _ = positions(read_table()).astype(int).T
+        is_deep = ndimage.distance_transform_edt(tissue)[y, x] > 25
+        assert (~is_deep).sum() < 20
+        assert 120 < is_deep.sum() < 250
 
-    gpuimg(f"{SPOTS.format('data/tissue/spots.tif')} -o out.csv")
+    assert "warning" not in gpuimg(f"{SPOTS.format('data/tissue/spots.tif')} -o out.csv").stderr
     theirs = read_table("data/tissue/spots-big-fish.csv")
     theirs = np.column_stack([theirs["x"], theirs["y"], 0 * theirs["x"]])
     assert f1(positions(read_table()), theirs, (2, 2, 0)) >= 0.9

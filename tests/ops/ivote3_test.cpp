@@ -177,11 +177,13 @@ TEST_CASE("the automatic threshold drops texture, keeps dim cells, and overlooks
   shapes.resize(scores.size());
   if (has_texture) std::ranges::copy(scores_from(900, 1, 15), std::back_inserter(scores));
   shapes.resize(scores.size(), {.roundness = 0.4F});
-  const CellThreshold threshold = cell_threshold(scores, shapes, 1);
+  std::string said;
+  const double threshold =
+      cell_threshold(scores, shapes, 1, [&](const std::string& text) { said += text; });
   CAPTURE(specks, has_texture);
-  CHECK(std::ranges::count_if(scores, [&](float score) { return score > threshold.score; }) ==
+  CHECK(std::ranges::count_if(scores, [&](float score) { return score > threshold; }) ==
         60 + specks);
-  CHECK(!threshold.is_doubtful);
+  CHECK(said.find("no cells") == std::string::npos);
 }
 
 }  // namespace gpuimg::test

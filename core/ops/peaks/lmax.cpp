@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include <algorithm>
+#include <array>
 #include <span>
 #include <string>
 #include <vector>
@@ -39,6 +40,24 @@ float spot_threshold(std::span<const Peak> peaks) {
     if (is_level) return static_cast<float>(score + step);
   }
   return static_cast<float>(beyond_noise);
+}
+
+// Spots lie among peaks of noise. Where most of the first `kept` peaks lie in tiles that keep much
+// of all they have, they are more likely a patch of stronger noise.
+bool kept_ones_crowd(std::span<const Peak> peaks, Index kept, Extent whole) {
+  constexpr double peaks_in_a_tile = 50;
+  const double side = std::pow(peaks_in_a_tile * real(whole.voxels()) / real(std::ssize(peaks)),
+                               whole.z > 1 ? 1.0 / 3 : 0.5);
+  const auto tile = [side = std::llround(side)](Index place) { return place / side; };
+  const Extent tiles{tile(whole.x) + 1, tile(whole.y) + 1, tile(whole.z) + 1};
+  std::vector<std::array<Index, 2>> counts(tiles.voxels());  // Kept, and dropped.
+  for (Index i = 0; i < std::ssize(peaks); ++i) {
+    const Offset p = voxel_at(peaks[i].voxel, whole);
+    ++counts[(tile(p.z) * tiles.y + tile(p.y)) * tiles.x + tile(p.x)][i < kept ? 0 : 1];
+  }
+  Index crowded = 0;
+  for (const auto& [own, dropped] : counts) crowded += 3 * own > 2 * dropped ? own : 0;
+  return 2 * crowded > kept;
 }
 
 class LmaxSearch final : public PointSearch {
@@ -88,12 +107,12 @@ class LmaxSearch final : public PointSearch {
     }
     if (weak == peaks.begin()) {
       step_.warn(
-          "no peak of some image stands out from the rest, so all were taken for noise; if there "
-          "are spots, give --threshold a number");
-    } else if (5 * (weak - peaks.begin()) > std::ssize(peaks)) {
+          "a frame or plane has no peak that stands out, so all were taken for noise; if there are "
+          "spots, give --threshold a number");
+    } else if (kept_ones_crowd(peaks, weak - peaks.begin(), step_.frame_extent())) {
       step_.warn(
-          "over a fifth of the peaks were kept, so a noisier region may have been taken for spots; "
-          "look at a --preview, or give a --mask");
+          "most points lie where nearly every second peak was kept, so a noisier region may have "
+          "been taken for spots; look at a --preview, or give a --mask");
     }
     peaks.erase(weak, peaks.end());
   }

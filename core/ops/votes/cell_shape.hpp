@@ -15,11 +15,17 @@ struct CellShape {
   float high_drop = 0;
   float roundness = 1;  // A low drop over the high one: 1 for a ball, and 0 for a ridge or an edge.
   float width = 1;      // The share of the top's height that is left at 0.6 radii.
+  // Along the line through the peak on which the image falls least to either side.
+  float least_drop = std::numeric_limits<float>::infinity();
 
   // A tissue's surface gets votes, but is no brighter than what lies along and behind it.
   constexpr bool stands_out(float score) const {
     return drop > 0.2F * score && drop > 0.25F * high_drop;
   }
+  // A vessel, or a step in brightness, goes on both ways.
+  constexpr bool is_ridge() const { return least_drop <= 0.05F * high_drop; }
+  constexpr bool is_cell(float score) const { return stands_out(score) && !is_ridge(); }
+  constexpr bool is_hot_pixel() const { return width < 0.3F; }
 };
 
 struct MeasureShapes {
@@ -33,7 +39,7 @@ struct MeasureShapes {
   std::array<double, 3> step{};
   float sign = 1;
   int ray_count = 0;
-  std::array<Place, most_rays> rays{};  // One radius long, in nodes.
+  std::array<Place, most_rays> rays{};  // One radius long, in nodes. In pairs of opposites.
   const Index* voxels = nullptr;        // Counted through all frames.
   CellShape* out = nullptr;
   Index count = 0;
@@ -48,7 +54,7 @@ struct MeasureShapes {
     std::array<float, 2> sums{}, counts{};
     std::array<float, most_rays> lows{};  // The highest first.
     int seen = 0;
-    float top = value_at(centre, {}, 0);
+    float top = value_at(centre, {}, 0), opposite = NAN, along_ridge = -INFINITY;
     for (int ray = 0; ray < ray_count; ++ray) {
       for (int ring = 0; ring < 2; ++ring) {
         const float value = value_at(centre, rays[ray], rings[ring]);
@@ -58,7 +64,17 @@ struct MeasureShapes {
         top = fmaxf(top, value);
       }
       float low = NAN;
-      for (const float radii : outside) low = fminf(low, value_at(centre, rays[ray], radii));
+      bool is_cut = false;  // By the image's border, so that it says nothing of a ridge.
+      for (const float radii : outside) {
+        const float value = value_at(centre, rays[ray], radii);
+        low = fminf(low, value);
+        is_cut |= radii <= 1.8F && !is_finite(value);
+      }
+      if (ray % 2 == 0) {
+        opposite = is_cut ? NAN : low;
+      } else if (!is_cut && is_finite(opposite)) {
+        along_ridge = fmaxf(along_ridge, fminf(low, opposite));
+      }
       if (!is_finite(low)) continue;
       int place = seen++;
       for (; place > 0 && lows[place - 1] < low; --place) lows[place] = lows[place - 1];
@@ -71,7 +87,7 @@ struct MeasureShapes {
     const float high_drop = core - low_at(80);
     out[i] = {core - low_at(50), high_drop,
               high_drop > 0 ? fmaxf((core - low_at(35)) / high_drop, 0) : 0,
-              (sums[1] / counts[1] - low_at(50)) / (top - low_at(50))};
+              (sums[1] / counts[1] - low_at(50)) / (top - low_at(50)), core - along_ridge};
   }
 
  private:

@@ -52,32 +52,77 @@ bool split_higher(Classes& peaks) {
   return false;
 }
 
+// Weak peaks that are round are dim cells, or cells that the border cuts. The others are clutter,
+// and the more of it there is for each strong peak, the higher its best ones reach.
+double above_clutter(const Classes& peaks, double noise_floor) {
+  const auto [strong_count, strong, weak_count, weak] = peaks.split;
+  // Near the noise a peak is round by chance, as in the grain that a top-hat leaves.
+  const double grain = weak_count >= 3 * strong_count ? 2 * noise_floor : 0;
+  double clutter = 0;
+  for (std::size_t i = peaks.strong(); i < peaks.scores.size(); ++i) {
+    clutter +=
+        std::max(1 - 2.0 * peaks.roundness[i], peaks.scores[i] < grain ? 0.2 : 0) / strong_count;
+  }
+  return std::min(0.85 * strong * clutter / (clutter + 1), 5 * weak);
+}
+
+void warn_of_miscounts(std::span<const float> scores, std::span<const CellShape> shapes,
+                       double threshold, double noise_floor, const Warn& warn) {
+  Index kept = 0, hot = 0, ridges = 0, dim = 0;
+  for (std::size_t i = 0; i < scores.size(); ++i) {
+    const CellShape& shape = shapes[i];
+    if (!shape.stands_out(scores[i])) continue;
+    if (scores[i] <= threshold) {
+      dim +=
+          shape.roundness > 0.85F && scores[i] > 10 * noise_floor && !shape.is_hot_pixel() ? 1 : 0;
+    } else if (shape.is_ridge()) {
+      ++ridges;
+    } else {
+      ++kept;
+      hot += shape.is_hot_pixel() ? 1 : 0;
+    }
+  }
+  if (dim >= 3 && 2 * dim >= kept) {
+    warn(
+        "many round peaks well above the noise were dropped, since others are far brighter; if "
+        "they are cells, give a lower --threshold with --check-shape");
+  }
+  if (10 * hot > kept)
+    warn(
+        "many points are far narrower than --radius, like hot pixels; begin the chain with `median "
+        "--radius 1`");
+  if (ridges >= 5 && 5 * ridges > kept) {
+    warn(
+        "many strong peaks lie on vessels or edges, and some may have been counted; look at a "
+        "--preview, or give a --mask");
+  }
+}
+
 }  // namespace
 
-CellThreshold cell_threshold(std::span<const float> scores, std::span<const CellShape> shapes,
-                             double noise_floor) {
+double cell_threshold(std::span<const float> scores, std::span<const CellShape> shapes,
+                      double noise_floor, const Warn& warn) {
   std::vector<float> counted, roundness;
   for (std::size_t i = 0; i < scores.size(); ++i) {
-    const bool is_hot_pixel = shapes[i].width < 0.3F;
-    if (is_hot_pixel || !shapes[i].stands_out(scores[i])) continue;
+    if (shapes[i].is_hot_pixel() || !shapes[i].stands_out(scores[i])) continue;
     counted.push_back(scores[i]);
     roundness.push_back(shapes[i].roundness);
   }
-  if (counted.empty()) return {noise_floor};
-
-  Classes peaks{counted, roundness};
-  while (strong_ones_are_dirt(peaks, noise_floor)) peaks = peaks.weak_ones();
-  const bool is_doubtful = !peaks.hold_cells() && !split_higher(peaks);
-  const auto [strong_count, strong, weak_count, weak] = peaks.split;
-  if (is_doubtful && strong < 2.5 * noise_floor) return {scores.front(), true};
-
-  // Weak peaks that are round are dim cells, or cells that the border cuts. The others are clutter,
-  // and the more of it there is for each strong peak, the higher its best ones reach.
-  double clutter = 0;
-  for (const float value : peaks.roundness.subspan(peaks.strong()))
-    clutter += std::max(1 - 2.0 * value, 0.0) / strong_count;
-  const double above_clutter = std::min(0.85 * strong * clutter / (clutter + 1), 5 * weak);
-  return {std::max({noise_floor, 0.1 * strong, above_clutter}), is_doubtful};
+  double threshold = noise_floor;
+  if (!counted.empty()) {
+    Classes peaks{counted, roundness};
+    while (strong_ones_are_dirt(peaks, noise_floor)) peaks = peaks.weak_ones();
+    if (!peaks.hold_cells() && !split_higher(peaks)) {
+      warn(
+          "a frame or plane may have no cells: its peaks are not round, and their scores do not "
+          "split into strong and weak; look at a --preview, check --radius, or give --threshold");
+      if (peaks.split.high_mean < 2.5 * noise_floor) return scores.front();
+    }
+    threshold =
+        std::max({noise_floor, 0.1 * peaks.split.high_mean, above_clutter(peaks, noise_floor)});
+  }
+  warn_of_miscounts(scores, shapes, threshold, noise_floor, warn);
+  return threshold;
 }
 
 }  // namespace gpuimg

@@ -216,20 +216,13 @@ class CellSearch final : public PointSearch {
     if (!plan_.rule.threshold) {
       std::vector<float> scores(peaks.size());
       std::ranges::transform(peaks, scores.begin(), &Peak::value);
-      const CellThreshold chosen = cell_threshold(scores, shapes, threshold);
-      threshold = static_cast<float>(chosen.score);
-      if (chosen.is_doubtful) {
-        step_.warn(
-            "the peaks of some image are not round, and their scores do not split into strong and "
-            "weak, so it may have no cells; look at a --preview, check --radius, or give "
-            "--threshold");
-      }
+      threshold = static_cast<float>(cell_threshold(scores, shapes, threshold, step_.warn));
     }
     DroppedPeaks dropped;
     const bool is_shown = image == 0 && step_.is_previewed;
     std::erase_if(peaks, [&](const Peak& peak) {
       const bool is_weak = peak.value <= threshold;
-      if (!is_weak && shapes[&peak - peaks.data()].stands_out(peak.value)) return false;
+      if (!is_weak && shapes[&peak - peaks.data()].is_cell(peak.value)) return false;
       if (is_shown) (is_weak ? dropped.weak : dropped.misshapen).push_back(peak.value);
       return true;
     });

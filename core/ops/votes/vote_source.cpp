@@ -37,13 +37,15 @@ MeasureShapes rays_for(const CellPlan& plan) {
                        .step = plan.step,
                        .sign = plan.is_dark ? -1.0F : 1.0F,
                        .ray_count = count};
-  for (int i = 0; i < count; ++i) {
-    const double height = axes.size() == 3 ? 1 - (2.0 * i + 1) / count : 0,
+  for (int i = 0; i < count; i += 2) {
+    const double height = axes.size() == 3 ? 1 - (i + 1.0) / count : 0,
                  across = std::sqrt(1 - height * height);
-    const double angle = 2 * std::numbers::pi * i / (axes.size() == 3 ? std::numbers::phi : count);
+    const double angle = std::numbers::pi * i / (axes.size() == 3 ? std::numbers::phi : count);
     const Vector3 direction{across * std::cos(angle), across * std::sin(angle), height};
-    for (std::size_t j = 0; j < axes.size(); ++j)
+    for (std::size_t j = 0; j < axes.size(); ++j) {
       shapes.rays[i][axes[j]] = static_cast<float>(direction[j] * plan.shape.radius[axes[j]]);
+      shapes.rays[i + 1][axes[j]] = -shapes.rays[i][axes[j]];
+    }
   }
   return shapes;
 }
