@@ -113,8 +113,8 @@ void add_scratch_option(Options& options, std::filesystem::path& scratch) {
 void add_control_options(Options& options, BatchOptions& batch) {
   options.group("Batch");
   options.flag("--resume", batch.resume, "Skip inputs whose outputs are whole and up to date");
-  options.parsed(
-      "--shard", "I/N", [&batch](const std::string& text) { batch.shard = parse_shard(text); },
+  add_shard_option(
+      options, batch.shard,
       "Do part I of N, counted from 0; parts are balanced by size (default: all inputs)");
   options.flag("--fail-fast", batch.fail_fast, "Stop at the first input that fails");
   options.flag("--dry-run", batch.dry_run, "List what would be done, and write nothing");
@@ -179,6 +179,11 @@ void add_machine_options(Options& options, MachineOptions& machine, int* repeat)
     options.flag("--verify", machine.verify, "Run both back ends and compare times and results");
   }
   add_verbosity_options(options);
+}
+
+void add_shard_option(Options& options, std::optional<Shard>& shard, const std::string& help) {
+  options.parsed(
+      "--shard", "I/N", [&shard](const std::string& text) { shard = parse_shard(text); }, help);
 }
 
 Scope scope_of_group(std::string_view title) {

@@ -9,6 +9,7 @@ namespace gpuimg {
 
 // With -q and -v. Without `repeat` there is nothing to time, and so no --repeat or --verify.
 void add_machine_options(Options& options, MachineOptions& machine, int* repeat);
+void add_shard_option(Options& options, std::optional<Shard>& shard, const std::string& help);
 
 // Whose an option of a step is.
 enum class Scope {

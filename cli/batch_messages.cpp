@@ -17,7 +17,10 @@ std::string amount_in(const JobResult& item) {
   const auto count = item.count();
   if (!count) return "";
   const auto& [name, number] = *count;
-  return count_of(number, name == "matches" ? "pair" : name.substr(0, name.size() - 1)) + " to ";
+  return fmt::format("{} {} to ", number,
+                     number != 1         ? name
+                     : name == "matches" ? "match"
+                                         : name.substr(0, name.size() - 1));
 }
 
 class Messages final : public BatchObserver {
@@ -41,8 +44,10 @@ class Messages final : public BatchObserver {
     if (jobs > 0 && passed_over > 0) {
       log_info(fmt::format("passing over {}", count_of(passed_over, "hidden or unknown file")));
     }
-    bar_.emplace(jobs);
+    bar_.emplace(jobs, "file");
   }
+
+  void counting_pairs(Index pairs) override { bar_.emplace(pairs, "pair"); }
 
   void progressed(double jobs_done) override {
     if (!is_dry_run_) bar_->update(jobs_done);
@@ -74,8 +79,9 @@ class Messages final : public BatchObserver {
     const StageTimes& ms = result.ms;
     log_detail(fmt::format(
         "{} -> {}{}: read {:.1f}, upload {:.1f}, compute {:.3f}, download {:.1f}, write {:.1f} ms",
-        result.input, amount_in(result), result.outputs.front(), ms.read, ms.upload, ms.compute,
-        ms.download, ms.write));
+        result.input, amount_in(result),
+        result.outputs.empty() ? "its piece" : result.outputs.front(), ms.read, ms.upload,
+        ms.compute, ms.download, ms.write));
   }
 
   void interrupted(const Report& report, const std::string& trouble) override {
@@ -96,7 +102,7 @@ class Messages final : public BatchObserver {
                             skipped - current));
     } else if (report.items.size() > 1 || current > 0 || is_dry_run_) {
       log_info(fmt::format("{}, in {:.2f} s", counts, report.wall_s));
-    } else if (done == 1) {
+    } else if (done == 1 && !report.items.front().outputs.empty()) {
       const JobResult& item = report.items.front();
       log_info(fmt::format("wrote {}{} in {:.2f} s (compute {:.3f} ms) on {}", amount_in(item),
                            item.outputs.front(), report.wall_s, item.ms.compute, where_));

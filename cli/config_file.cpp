@@ -127,10 +127,13 @@ void check_version(const std::string& path, const std::vector<ConfigSection>& se
   }
 }
 
-// Released files have a `mask` above the sections for biascorrect, which these two passed over.
+// Released files have a `mask` above the sections for biascorrect, which the searches passed over.
+// So did match with what says which inputs a batch takes.
 bool takes_shared(CLI::App& command, const std::string& key) {
   const bool is_search = command.get_name() == "lmax" || command.get_name() == "ivote3";
-  return find_option(command, key) != nullptr && !(is_search && key == "mask");
+  const bool is_for_batches =
+      command.get_name() == "match" && (key == "from-list" || key == "shard");
+  return find_option(command, key) != nullptr && !(is_search && key == "mask") && !is_for_batches;
 }
 
 Settings given_in_file(const std::string& path, const std::vector<ConfigSection>& sections,

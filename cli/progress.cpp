@@ -26,20 +26,21 @@ std::size_t terminal_width() {
 
 }  // namespace
 
-ProgressBar::ProgressBar(Index files)
-    : files_(files), enabled_(isatty(STDERR_FILENO) != 0 && !verbosity().quiet) {}
+ProgressBar::ProgressBar(Index count, const char* unit)
+    : count_(count), unit_(unit), enabled_(isatty(STDERR_FILENO) != 0 && !verbosity().quiet) {}
 
-void ProgressBar::update(double files_done) {
+void ProgressBar::update(double done) {
   const double now = watch_.seconds();
-  if (!enabled_ || now - last_drawn_s_ < 0.1 || files_done <= 0) return;
+  if (!enabled_ || now - last_drawn_s_ < 0.1 || done <= 0) return;
   last_drawn_s_ = now;
   constexpr int width = 24;
-  const double share = files_done / static_cast<double>(files_), rate = files_done / now;
-  const std::string line = fmt::format(
-      "[{:<{}}] {:3.0f}%  {}/{}  {}  {} left", std::string(std::lround(share * width), '#'), width,
-      100 * share, static_cast<Index>(files_done), files_,
-      rate >= 1 ? fmt::format("{:.1f} files/s", rate) : fmt::format("{:.1f} s/file", 1 / rate),
-      clock_time(now / share - now));
+  const double share = done / static_cast<double>(count_), rate = done / now;
+  const std::string line = fmt::format("[{:<{}}] {:3.0f}%  {}/{}  {}  {} left",
+                                       std::string(std::lround(share * width), '#'), width,
+                                       100 * share, static_cast<Index>(done), count_,
+                                       rate >= 1 ? fmt::format("{:.1f} {}s/s", rate, unit_)
+                                                 : fmt::format("{:.1f} s/{}", 1 / rate, unit_),
+                                       clock_time(now / share - now));
   std::fputs((erase_line + line.substr(0, terminal_width() - 1)).c_str(), stderr);
   visible_ = true;
 }

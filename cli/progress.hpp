@@ -8,16 +8,17 @@ namespace gpuimg {
 // A line on stderr that redraws itself. It shows only on a terminal, and not for short runs.
 class ProgressBar {
  public:
-  explicit ProgressBar(Index files);
+  ProgressBar(Index count, const char* unit);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { clear(); }
 
-  void update(double files_done);
+  void update(double done);
   void clear();  // Before any other line is printed.
 
  private:
-  Index files_;
+  Index count_;
+  const char* unit_;
   bool enabled_;
   bool visible_ = false;
   Stopwatch watch_;

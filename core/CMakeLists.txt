@@ -17,10 +17,11 @@ add_subdirectory(ops)
 add_subdirectory(cpu)
 
 add_library(gpuimg_core STATIC
-  batch/backend_choice.cpp batch/batch.cpp batch/find_inputs.cpp batch/interrupt.cpp
-  batch/journal.cpp batch/match_job.cpp batch/output_guard.cpp batch/path_pattern.cpp
-  batch/regression.cpp batch/report.cpp batch/shard.cpp batch/shared_output.cpp batch/work_list.cpp batch/work_queue.cpp
-  batch/workers.cpp
+  batch/backend_choice.cpp batch/batch.cpp batch/feature_cache.cpp batch/find_inputs.cpp
+  batch/interrupt.cpp batch/journal.cpp batch/match_job.cpp batch/match_set.cpp batch/output_guard.cpp
+  batch/path_pattern.cpp batch/picture_pairs.cpp
+  batch/regression.cpp batch/report.cpp batch/shard.cpp batch/shared_output.cpp
+  batch/work_list.cpp batch/work_queue.cpp batch/workers.cpp
   compare/compare_features.cpp compare/compare_images.cpp compare/compare_points.cpp
   compare/difference_image.cpp compare/junit.cpp compare/match_points.cpp compare/statistics.cpp
   job/channels.cpp job/input.cpp job/job.cpp job/measure.cpp job/output_type.cpp

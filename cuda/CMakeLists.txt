@@ -30,8 +30,8 @@ add_library(gpuimg_cuda STATIC
 target_compile_options(gpuimg_cuda PRIVATE
   --expt-relaxed-constexpr -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers
   $<$<BOOL:${GPUIMG_WERROR}>:--Werror=all-warnings>)
-# With no fused multiply-add, the votes are the CPU's to the last bit.
-set_property(SOURCE votes.cu voxelwise.cu PROPERTY COMPILE_OPTIONS -fmad=false)
+# With no fused multiply-add, votes and RANSAC's trials are the CPU's to the last bit.
+set_property(SOURCE match.cu votes.cu voxelwise.cu PROPERTY COMPILE_OPTIONS -fmad=false)
 # The second place where cuFFT and nvJPEG are looked for.
 target_compile_definitions(gpuimg_cuda PRIVATE
   GPUIMG_TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")

@@ -1,3 +1,4 @@
+#include "cuda/for_each_voxel.cuh"
 #include "cuda/match.cuh"
 
 #include <algorithm>
@@ -23,10 +24,8 @@ struct Fragment {
   uint4 low{}, high{};
 };
 
-__device__ Fragment load_fragment(std::span<const Descriptor> rows, Index row) {
-  if (row >= std::ssize(rows)) return {};
-  const uint4* own =
-      reinterpret_cast<const uint4*>(rows.data() + row) + threadIdx.x % lanes_per_row;
+__device__ Fragment load_fragment(const Descriptor& row) {
+  const uint4* own = reinterpret_cast<const uint4*>(&row) + threadIdx.x % lanes_per_row;
   return {__ldg(own), __ldg(own + lanes_per_row)};
 }
 
@@ -40,18 +39,35 @@ __device__ int norm_of_row(const Fragment& fragment) {
   return static_cast<int>(sum);
 }
 
-// Lane 4r + q gives row r of both tiles, and gets a's row r times b's rows 2q and 2q + 1.
-__device__ void add_products(int2& sums, unsigned a, unsigned b) {
-  asm volatile("mma.sync.aligned.m8n8k16.row.col.s32.u8.u8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};"
-               : "+r"(sums.x), "+r"(sums.y)
-               : "r"(a), "r"(b));
+// For two tiles of `a`. Lane 4r + q gives row r of all tiles, and gets a's rows r times b's rows 2q
+// and 2q + 1.
+__device__ void add_products(int2& upper_sums, int2& lower_sums, uint2 upper, uint2 lower,
+                             uint2 b) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile(
+      "mma.sync.aligned.m16n8k32.row.col.s32.u8.u8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, "
+      "%9}, {%0, %1, %2, %3};"
+      : "+r"(upper_sums.x), "+r"(upper_sums.y), "+r"(lower_sums.x), "+r"(lower_sums.y)
+      : "r"(upper.x), "r"(lower.x), "r"(upper.y), "r"(lower.y), "r"(b.x), "r"(b.y));
+#else
+  const auto add = [](int2& sums, unsigned a, unsigned b) {
+    asm volatile("mma.sync.aligned.m8n8k16.row.col.s32.u8.u8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                 : "+r"(sums.x), "+r"(sums.y)
+                 : "r"(a), "r"(b));
+  };
+  add(upper_sums, upper.x, b.x);
+  add(upper_sums, upper.y, b.y);
+  add(lower_sums, lower.x, b.x);
+  add(lower_sums, lower.y, b.y);
+#endif
 }
 
-__device__ void add_products(int2& sums, uint4 a, uint4 b) {
-  add_products(sums, a.x, b.x);
-  add_products(sums, a.y, b.y);
-  add_products(sums, a.z, b.z);
-  add_products(sums, a.w, b.w);
+__device__ void add_products(int2& upper_sums, int2& lower_sums, uint4 upper, uint4 lower,
+                             uint4 b) {
+  add_products(upper_sums, lower_sums, uint2{upper.x, upper.y}, uint2{lower.x, lower.y},
+               uint2{b.x, b.y});
+  add_products(upper_sums, lower_sums, uint2{upper.z, upper.w}, uint2{lower.z, lower.w},
+               uint2{b.z, b.w});
 }
 
 // Rows of `b` in shared memory, in the order in which lanes read them.
@@ -65,7 +81,8 @@ struct Chunk {
     for (int round = 0; round < chunk_tiles / warps; ++round) {
       const int tile = round * warps + threadIdx.x / warp_size;
       const int place = tile * tile_rows + lane / lanes_per_row;
-      const Fragment fragment = load_fragment(b, first + place);
+      const Fragment fragment =
+          first + place < std::ssize(b) ? load_fragment(b[first + place]) : Fragment{};
       low[tile][lane] = fragment.low;
       high[tile][lane] = fragment.high;
       const int key = norm_of_row(fragment) << place_bits | place;
@@ -107,14 +124,19 @@ __device__ TwoNearest merged_over_row(TwoNearest own) {
   return own;
 }
 
-// A block holds its rows of `a` in registers, and passes over one part of `b`.
+// A block holds its rows of one search's `a` in registers, and passes over one part of `b`. The
+// grid has the parts along x, the blocks of rows along y, and the searches along z.
 __global__ void __launch_bounds__(threads)
-    search_kernel(std::span<const Descriptor> a, std::span<const Descriptor> b, unsigned parts,
-                  Index part_rows, TwoNearest* by_part) {
+    search_kernel(BlockGrid grid, const NearestSearch* searches, Index part_rows, Index results,
+                  TwoNearest* by_part) {
   __shared__ Chunk chunk;
+  const Offset block = grid.block();
+  const NearestSearch search = searches[block.z];
+  if (block.y * block_rows >= search.count) return;
+  const std::span<const Descriptor> b = search.b;
   const int lane = threadIdx.x % warp_size;
-  const Index part = blockIdx.x % parts;
-  const Index first_row = Index{blockIdx.x / parts} * block_rows +
+  const Index part = block.x;
+  const Index first_row = block.y * block_rows +
                           threadIdx.x / warp_size * tiles_per_warp * tile_rows +
                           lane / lanes_per_row;
   Fragment rows[tiles_per_warp];
@@ -122,7 +144,8 @@ __global__ void __launch_bounds__(threads)
   TwoNearest found[tiles_per_warp];
 #pragma unroll
   for (int i = 0; i < tiles_per_warp; ++i) {
-    rows[i] = load_fragment(a, first_row + i * tile_rows);
+    const Index row = first_row + i * tile_rows;
+    if (row < search.count) rows[i] = load_fragment(search.row(row));
     norms[i] = norm_of_row(rows[i]);
   }
 
@@ -136,12 +159,14 @@ __global__ void __launch_bounds__(threads)
       const uint4 low = chunk.low[tile][lane], high = chunk.high[tile][lane];
       const int* base_keys = chunk.base_keys + tile * tile_rows + lane % lanes_per_row * 2;
 #pragma unroll
-      for (int i = 0; i < tiles_per_warp; ++i) {
-        int2 products{};
-        add_products(products, rows[i].low, low);
-        add_products(products, rows[i].high, high);
-        keys[i].add(base_keys[0], products.x);
-        keys[i].add(base_keys[1], products.y);
+      for (int i = 0; i < tiles_per_warp; i += 2) {
+        int2 upper{}, lower{};
+        add_products(upper, lower, rows[i].low, rows[i + 1].low, low);
+        add_products(upper, lower, rows[i].high, rows[i + 1].high, high);
+        keys[i].add(base_keys[0], upper.x);
+        keys[i].add(base_keys[1], upper.y);
+        keys[i + 1].add(base_keys[0], lower.x);
+        keys[i + 1].add(base_keys[1], lower.y);
       }
     }
 #pragma unroll
@@ -155,8 +180,8 @@ __global__ void __launch_bounds__(threads)
   for (int i = 0; i < tiles_per_warp; ++i) {
     const TwoNearest nearest = merged_over_row(found[i]);
     const Index row = first_row + i * tile_rows;
-    if (lane % lanes_per_row == 0 && row < std::ssize(a)) {
-      by_part[part * std::ssize(a) + row] = nearest;
+    if (lane % lanes_per_row == 0 && row < search.count) {
+      by_part[part * results + search.first_result + row] = nearest;
     }
   }
 }
@@ -170,22 +195,52 @@ __global__ void merge_kernel(const TwoNearest* __restrict__ by_part, Index parts
   out[row] = nearest;
 }
 
+constexpr int trial_threads = 128;
+
+template <TwoViewModel Model>
+__global__ void __launch_bounds__(trial_threads) trials_kernel(BlockGrid grid, const Trials* all) {
+  const Offset block = grid.block();
+  const Trials trials = all[block.z];
+  const Index number = trials.numbers.begin + block.x * trial_threads + threadIdx.x;
+  if (number < trials.numbers.end) trials.run<Model>(static_cast<std::uint32_t>(number));
+}
+
 }  // namespace
 
-void CudaMatch::find_two_nearest(std::span<const Descriptor> a, std::span<const Descriptor> b,
-                                 TwoNearest* out) {
-  if (a.empty()) return;
+void CudaMatch::find_two_nearest(const std::vector<NearestSearch>& searches, TwoNearest* out) {
+  Index results = 0, row_blocks = 0, most_rows = 0, chunks = 1;
+  for (const NearestSearch& search : searches) {
+    results += search.count;
+    row_blocks += ceil_div(search.count, block_rows);
+    most_rows = std::max(most_rows, search.count);
+    chunks = std::max(chunks, ceil_div(std::ssize(search.b), chunk_rows));
+  }
+  if (results == 0) return;
   // Enough blocks that the multiprocessors end at about the same time.
   const Index wanted_blocks = Index{8} * device_.properties().multiProcessorCount;
-  const Index rows = std::ssize(a), row_blocks = ceil_div(rows, block_rows);
-  const Index chunks = std::max<Index>(ceil_div(std::ssize(b), chunk_rows), 1);
-  const Index part_chunks = ceil_div(chunks, ceil_div(wanted_blocks, row_blocks));
+  const Index part_chunks = ceil_div(chunks, std::max<Index>(wanted_blocks / row_blocks, 1));
   const Index parts = ceil_div(chunks, part_chunks);
-  const Buffer by_part = device_.memory().allocate(parts * rows * Index{sizeof(TwoNearest)});
-  device_.launch(search_kernel, row_blocks * parts, threads, 0, a, b, static_cast<unsigned>(parts),
-                 part_chunks * chunk_rows, as<TwoNearest>(by_part));
-  device_.launch(merge_kernel, ceil_div(rows, threads), threads, 0, as<TwoNearest>(by_part), parts,
-                 rows, out);
+  const Buffer stored = device_.upload(searches);
+  const Buffer by_part =
+      parts > 1 ? device_.memory().allocate(parts * results * Index{sizeof(TwoNearest)}) : Buffer{};
+  const BlockGrid grid({parts, most_rows, std::ssize(searches)}, 1, block_rows);
+  device_.launch(search_kernel, grid.count, threads, 0, grid, as<NearestSearch>(stored),
+                 part_chunks * chunk_rows, results, parts > 1 ? as<TwoNearest>(by_part) : out);
+  if (parts == 1) return;
+  device_.launch(merge_kernel, ceil_div(results, threads), threads, 0, as<TwoNearest>(by_part),
+                 parts, results, out);
+}
+
+void CudaMatch::apply(const CountPartners& step) { for_each_voxel(device_, step.extent(), step); }
+
+void CudaMatch::run_trials(TwoViewModel model, const std::vector<Trials>& trials) {
+  Index most = 0;
+  for (const Trials& own : trials) most = std::max(most, own.numbers.size());
+  const Buffer stored = device_.upload(trials);
+  const BlockGrid grid({most, 1, std::ssize(trials)}, trial_threads, 1);
+  device_.launch(model == TwoViewModel::homography ? trials_kernel<TwoViewModel::homography>
+                                                   : trials_kernel<TwoViewModel::fundamental>,
+                 grid.count, trial_threads, 0, grid, as<Trials>(stored));
 }
 
 }  // namespace gpuimg::cuda

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ops/match/two_nearest.hpp"
+#include "core/ops/match/primitives.hpp"
 #include "cuda/device.cuh"
 
 namespace gpuimg::cuda {
@@ -9,8 +9,9 @@ class CudaMatch final : public MatchPrimitives {
  public:
   explicit CudaMatch(Device& device) : device_(device) {}
 
-  void find_two_nearest(std::span<const Descriptor> a, std::span<const Descriptor> b,
-                        TwoNearest* out) override;
+  void find_two_nearest(const std::vector<NearestSearch>& searches, TwoNearest* out) override;
+  void apply(const CountPartners& step) override;
+  void run_trials(TwoViewModel model, const std::vector<Trials>& trials) override;
 
  private:
   Device& device_;

@@ -140,7 +140,7 @@ void for_each_patch(const Device& device, const Step& step) {
 
 }  // namespace
 
-void DeviceSift::apply(const std::variant<PreparePicture, TakeEverySecond>& step) {
+void DeviceSift::apply(const PictureStep& step) {
   std::visit([&](const auto& chosen) { for_each_voxel(device_, chosen.extent(), chosen); }, step);
 }
 

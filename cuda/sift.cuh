@@ -9,7 +9,7 @@ class DeviceSift final : public SiftPrimitives {
  public:
   explicit DeviceSift(Device& device) : device_(device) {}
 
-  void apply(const std::variant<PreparePicture, TakeEverySecond>& step) override;
+  void apply(const PictureStep& step) override;
   void find_extrema(const ScaleSpace& space, int octave, std::span<SortKey> keys,
                     SiftTally* tally) override;
   void orient(const Orient& step) override;

@@ -109,7 +109,7 @@ void write_counts(const BatchOptions& options, const WorkPlan& plan, const Repor
   std::string settings = text_of(report.parameters);
   for (const auto& [name, parameters] : report.steps) settings += name + text_of(parameters);
   for (const auto& [side, file] : options.side_inputs) settings += side.name() + file.path;
-  SharedOutput table(options.counts, "input,frame,label,count\n", options.shard,
+  SharedOutput table(options.counts, options.shard,
                      fmt::format("{}-{}", report.list_digest, std::hash<std::string>{}(settings)));
   for (std::size_t i = 0; i < report.items.size(); ++i) {
     const JobResult& item = report.items[i];
@@ -120,9 +120,11 @@ void write_counts(const BatchOptions& options, const WorkPlan& plan, const Repor
     }
     table.add(options.shard ? plan.places[i] : 0, rows);
   }
-  if (!table.commit())
-    observer.noted(options.counts +
-                   " will be written when all shards have ended with these options");
+  StagedFiles files(options.counts);
+  if (!table.finish("input,frame,label,count\n", files))
+    return observer.noted(options.counts +
+                          " will be written when all shards have ended with these options");
+  blaming(options.counts, [&] { files.commit(); });
 }
 
 // A lone job has nothing to resume, but a later run on its folder must know its result.

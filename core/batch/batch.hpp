@@ -35,6 +35,7 @@ class BatchObserver {
   virtual void warned(const std::string& warning) = 0;  // Of the list, before the start.
   virtual void noted(const std::string& news) = 0;
   virtual void started(Index jobs, Index passed_over, const BackendChoice& backends) = 0;
+  virtual void counting_pairs(Index pairs) = 0;  // From now on progress counts these, and not jobs.
   virtual void progressed(double jobs_done) = 0;
   virtual void finished(const JobResult& result) = 0;
   // The process ends after this. `trouble` says why the report was not written, if so.

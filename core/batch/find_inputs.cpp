@@ -54,7 +54,7 @@ class FolderWalk {
         } else {
           add(path, relative / name);
         }
-      } else if (!is_visible_image(path)) {
+      } else if (rules_.is_input ? hidden || !rules_.is_input(path) : !is_visible_image(path)) {
         if (!name.starts_with(own_file_prefix)) others.push_back(path);
       } else if (!rules_.read.stack) {
         found_.files.push_back({path, relative.string()});

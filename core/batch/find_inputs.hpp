@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,8 @@ struct FolderRules {
   // With `stack`, the images in a folder are the slices of one volume, and so are the single planes
   // that are named in one folder.
   ReadOptions read;
+  // Which of a folder's files are inputs; by default its images.
+  std::function<bool(const std::filesystem::path&)> is_input;
 };
 
 // Each data set once, without its partner files. A named file that is missing stays in the list,

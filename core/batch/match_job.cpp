@@ -94,30 +94,24 @@ class MatchInput {
 
 void check_paths(const MatchJob& job, const MatchInput& a, const MatchInput& b) {
   OutputGuard guard;
-  for (const std::string& path : {job.a, job.b, a.picture(), b.picture()}) {
+  for (const std::string& path : {job.inputs[0], job.inputs[1], a.picture(), b.picture()}) {
     if (!path.empty()) guard.add_input(path);
   }
   if (job.output != standard_output) {
     if (!is_table_format(job.output)) {
-      throw UsageError(fmt::format("-o {}: pairs are a table; give a .csv file, or -", job.output));
+      throw UsageError(
+          fmt::format("-o {}: pairs are a table; give a .csv file or -, or .txt for COLMAP's list",
+                      job.output));
     }
     guard.add_output(job.output, "the pairs");
   }
-  if (!job.report.empty()) {
-    require_report_format(job.report);
-    guard.add_output(job.report, "the report");
-  }
+  add_side_outputs(job, guard);
   if (job.preview.empty()) return;
-  if (!is_writable_format(job.preview)) {
-    throw UsageError(
-        fmt::format("--preview {}: give a picture's name, such as pairs.png", job.preview));
-  }
-  guard.add_output(job.preview, "the preview");
   if (a.picture().empty() || b.picture().empty()) {
     throw UsageError(fmt::format(
         "{}: --preview needs the picture of these features; keep it beside them, as a.jpg for "
         "a.jpg.txt, or match the pictures",
-        a.picture().empty() ? job.a : job.b));
+        a.picture().empty() ? job.inputs[0] : job.inputs[1]));
   }
 }
 
@@ -143,10 +137,9 @@ Found find_matches(const MatchJob& job, const Features& a, const Features& b, Ba
     of_b = backend.to_back_end(b.descriptors);
   });
   std::vector<Match> matches;
-  clock.compute(0, [&] {
-    matches = match_descriptors({as<Descriptor>(of_a), a.descriptors.size()},
-                                {as<Descriptor>(of_b), b.descriptors.size()}, job.match, backend);
-  });
+  const std::array pair{ViewPair{{a.keypoints, {as<Descriptor>(of_a), a.descriptors.size()}},
+                                 {b.keypoints, {as<Descriptor>(of_b), b.descriptors.size()}}}};
+  clock.compute(0, [&] { matches = std::move(match_pairs(pair, job.match, backend).front()); });
   return {std::move(matches), clock.ms().upload, clock.ms().compute};
 }
 
@@ -183,7 +176,7 @@ void match_pair(const MatchJob& job, MatchInput& first, MatchInput& second,
   const Features& a =
       first.features(backend, [&](const std::string& text) { result.warnings.push_back(text); });
   const Features& b = second.features(backend, [&](const std::string& text) {
-    result.warnings.push_back(fmt::format("against {}: {}", job.b, text));
+    result.warnings.push_back(fmt::format("against {}: {}", job.inputs[1], text));
   });
   result.ms.read += reading.ms();
 
@@ -194,6 +187,10 @@ void match_pair(const MatchJob& job, MatchInput& first, MatchInput& second,
                     {"features_a", std::ssize(a.keypoints)},
                     {"features_b", std::ssize(b.keypoints)}};
   result.steps = {{found.compute_ms, result.results}};
+  if (found.matches.empty() && job.match.model != TwoViewModel::none)
+    result.warnings.push_back(
+        fmt::format("no geometry links it to {} by {} matches or more, beyond chance",
+                    job.inputs[1], job.match.min_inliers));
   if (backends.other) {
     const Found again = find_matches(job, a, b, *backends.other);
     result.verification =
@@ -224,11 +221,24 @@ void match_pair(const MatchJob& job, MatchInput& first, MatchInput& second,
 
 }  // namespace
 
-Report run_match(const MatchJob& job, const GpuAccess& gpu, BatchObserver& observer) {
+void add_side_outputs(const MatchJob& job, OutputGuard& guard) {
+  if (!job.report.empty()) {
+    require_report_format(job.report);
+    guard.add_output(job.report, "the report");
+  }
+  if (job.preview.empty()) return;
+  if (!is_writable_format(job.preview)) {
+    throw UsageError(
+        fmt::format("--preview {}: give a picture's name, such as pairs.png", job.preview));
+  }
+  guard.add_output(job.preview, "the preview");
+}
+
+Report run_match_pair(const MatchJob& job, const GpuAccess& gpu, BatchObserver& observer) {
   const Stopwatch wall;
-  MatchInput a(job.a), b(job.b);
+  MatchInput a(job.inputs[0]), b(job.inputs[1]);
   check_paths(job, a, b);
-  JobResult result{.input = job.a};
+  JobResult result{.input = job.inputs[0]};
   Report report{.command = job.command, .parameters = job.match.parameters(), .items = {result}};
   report.steps = {{"match", report.parameters}};
   report.parameters.emplace_back("repeat", Index{job.repeat});
@@ -242,7 +252,7 @@ Report run_match(const MatchJob& job, const GpuAccess& gpu, BatchObserver& obser
   });
   queue.start(backends, 0);
   try {
-    blaming(job.a, [&] { match_pair(job, a, b, backends, result); });
+    blaming(job.inputs[0], [&] { match_pair(job, a, b, backends, result); });
   } catch (const FileError& error) {
     result.error = error.what();
   }

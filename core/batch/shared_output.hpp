@@ -1,37 +1,53 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 #include "core/batch/shard.hpp"
 #include "core/io/files/file.hpp"
+#include "core/io/files/staged_files.hpp"
 
 namespace gpuimg {
 
-// One text file that all shards of a run make together. Each writes its records to a hidden piece
-// beside it, and the run that finds all the pieces merges them. The pieces stay, so that one shard
-// can be run again. With no shard, the file is written at once. All of this throws FileError.
+// One text file that is made of records, perhaps by several shards and in several goes. Each shard
+// appends its records to a hidden piece beside it, and the run that finds all the pieces whole
+// merges them. Shards' pieces stay, so that one can be run again. All of this throws FileError.
 class SharedOutput {
  public:
-  // Pieces belong together if they have the same `digest`, which is one word.
-  SharedOutput(std::filesystem::path path, std::string header, std::optional<Shard> shard,
-               std::string digest);
+  using Visit = std::function<void(Index key, std::string_view text)>;
 
-  // The file has its records in the order of their keys, which must not fall from call to call.
+  // Pieces belong together if they have the same `digest`, which is one word. With `resumes`, this
+  // shard's piece keeps what came before its last checkpoint.
+  SharedOutput(std::filesystem::path path, std::optional<Shard> shard, const std::string& digest,
+               bool resumes = false);
+  SharedOutput(const SharedOutput&) = delete;
+  SharedOutput& operator=(const SharedOutput&) = delete;
+  ~SharedOutput();
+
+  // The file has its records in the order of their keys, which are not negative.
   void add(Index key, std::string_view text);
-  // Returns whether the file itself has been written.
-  bool commit();
+  // All so far outlasts this process. `state` is what a later one needs to go on.
+  void checkpoint(std::string_view state);
+  const std::string& resumed_state() const { return resumed_state_; }  // Empty for none.
+
+  // Ends this piece. If all have ended, stages the file, shows `visit` its records, and returns
+  // true.
+  bool finish(std::string_view header, StagedFiles& files, const Visit& visit = {});
+  // For when the file has been committed.
+  void drop_checkpoints() { has_checkpoint_ = false; }
 
  private:
   std::filesystem::path piece(Index index) const;
-  bool merge() const;
+  void flush();
 
   std::filesystem::path path_;
-  std::string header_, first_line_, waiting_;
-  std::optional<Shard> shard_;
-  StagedFiles staged_;
+  std::string first_line_, waiting_, resumed_state_;
+  Shard shard_;
   std::optional<OutputFile> file_;
+  Index written_ = 0;
+  bool has_checkpoint_ = false;
 };
 
 }  // namespace gpuimg

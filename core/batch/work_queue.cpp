@@ -87,6 +87,18 @@ void WorkQueue::record(Index item, JobResult result, Commit commit) {
   observer_.progressed(done);
 }
 
+void WorkQueue::add_failure(JobResult failure) {
+  std::unique_lock lock(mutex_);
+  report_.items.insert(report_.items.begin() + settled_++, std::move(failure));
+  lock.unlock();
+  tell([&](BatchObserver&) { announce(settled_); });
+}
+
+void WorkQueue::tell(const std::function<void(BatchObserver&)>& news) {
+  const std::scoped_lock telling(observer_mutex_);
+  news(observer_);
+}
+
 void WorkQueue::announce(Index settled) {
   while (told_ < settled) observer_.finished(report_.items[told_++]);
 }

@@ -26,6 +26,10 @@ class WorkQueue {
   void progress(Index item, double share);
   // With `fail_fast` it commits in list order, so that nothing after the first failure is written.
   void record(Index item, JobResult result, Commit commit = {});
+  // For a run of one item: a file that it cannot use. The item moves up one place.
+  void add_failure(JobResult failure);
+  // For any other news, from any thread.
+  void tell(const std::function<void(BatchObserver&)>& news);
   Report close(Index memory_bytes, Index workers);
 
  private:

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/base/parallel.hpp"
+#include "core/cpu/for_each_voxel.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/cpu/match.cpp"
@@ -52,9 +52,9 @@ class Panel {
  public:
   static Index width() { return 2 * static_cast<Index>(hn::Lanes(Lanes{})); }
 
-  explicit Panel(std::span<const Descriptor> a) {
-    for (std::size_t lane = 0; lane < a.size(); ++lane) {
-      const Widened wide = widen(a[lane]);
+  Panel(const NearestSearch& search, Range rows) {
+    for (Index lane = 0; lane < rows.size(); ++lane) {
+      const Widened wide = widen(search.row(rows.begin + lane));
       norm_[lane] = wide.norm;
       for (int k = 0; k < pair_count; ++k) pairs_[k][lane] = wide.pairs[k];
     }
@@ -108,18 +108,18 @@ class Panel {
   Row norm_{}, index_{}, distance_{}, second_{};
 };
 
-void find_two_nearest_on_target(const Descriptor* a, Index a_count, const Descriptor* b,
-                                Index b_count, TwoNearest* out) {
+void find_two_nearest_on_target(const NearestSearch& search, TwoNearest* out) {
+  const Index a_count = search.count, b_count = std::ssize(search.b);
   std::vector<Widened> wide(round_up(b_count, b_at_once));
   parallel_ranges(b_count, descriptor_length, [&](Range rows) HWY_ATTR {
-    for (Index row = rows.begin; row < rows.end; ++row) wide[row] = widen(b[row]);
+    for (Index row = rows.begin; row < rows.end; ++row) wide[row] = widen(search.b[row]);
   });
   const Index width = Panel::width();
   parallel_ranges(
       ceil_div(a_count, width), b_count * descriptor_length, [&](Range panels) HWY_ATTR {
         for (Index first = panels.begin * width; first < panels.end * width; first += width) {
           const Index count = std::min(width, a_count - first);
-          Panel panel({a + first, a + first + count});
+          Panel panel(search, {first, first + count});
           for (Index row = 0; row < b_count; row += b_at_once) panel.visit(wide.data(), row);
           for (Index lane = 0; lane < count; ++lane) out[first + lane] = panel.result(lane);
         }
@@ -134,10 +134,28 @@ namespace gpuimg {
 
 HWY_EXPORT(find_two_nearest_on_target);
 
-void CpuMatch::find_two_nearest(std::span<const Descriptor> a, std::span<const Descriptor> b,
-                                TwoNearest* out) {
+void CpuMatch::find_two_nearest(const std::vector<NearestSearch>& searches, TwoNearest* out) {
   const auto find = HWY_DYNAMIC_DISPATCH(find_two_nearest_on_target);
-  find(a.data(), std::ssize(a), b.data(), std::ssize(b), out);
+  parallel_ranges(std::ssize(searches), 1 << 16, [&](Range range) {
+    for (Index i = range.begin; i < range.end; ++i) {
+      if (searches[i].count > 0) find(searches[i], out + searches[i].first_result);
+    }
+  });
+}
+
+void CpuMatch::apply(const CountPartners& step) { for_each_voxel(step); }
+
+void CpuMatch::run_trials(TwoViewModel model, const std::vector<Trials>& trials) {
+  const auto run = model == TwoViewModel::homography ? &Trials::run<TwoViewModel::homography>
+                                                     : &Trials::run<TwoViewModel::fundamental>;
+  parallel_ranges(std::ssize(trials), 1 << 16, [&](Range pairs) {
+    for (const Trials& own : std::span(trials).subspan(pairs.begin, pairs.size())) {
+      parallel_ranges(own.numbers.size(), 1 << 9, [&](Range range) {
+        for (Index i = range.begin; i < range.end; ++i)
+          (own.*run)(static_cast<std::uint32_t>(own.numbers.begin + i));
+      });
+    }
+  });
 }
 
 }  // namespace gpuimg

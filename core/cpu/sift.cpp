@@ -84,7 +84,7 @@ HWY_EXPORT(describe_range);
 
 constexpr Index patch_cost = 4096;
 
-void CpuSift::apply(const std::variant<PreparePicture, TakeEverySecond>& step) {
+void CpuSift::apply(const PictureStep& step) {
   std::visit([](const auto& chosen) { for_each_voxel(chosen); }, step);
 }
 

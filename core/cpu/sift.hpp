@@ -6,7 +6,7 @@ namespace gpuimg {
 
 class CpuSift final : public SiftPrimitives {
  public:
-  void apply(const std::variant<PreparePicture, TakeEverySecond>& step) override;
+  void apply(const PictureStep& step) override;
   void find_extrema(const ScaleSpace& space, int octave, std::span<SortKey> keys,
                     SiftTally* tally) override;
   void orient(const Orient& step) override;

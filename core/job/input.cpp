@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <tuple>
 
+#include "core/cpu/convert_pixels.hpp"
 #include "core/io/box_io.hpp"
 #include "core/io/slices.hpp"
 #include "core/job/channels.hpp"
@@ -51,13 +53,46 @@ void require_same_grid(const ImageInfo& mask, const ImageInfo& scan, const std::
                   input, furthest));
 }
 
+// A photo's mask may have been drawn at another size.
+bool has_proportions_of(Extent mask, Extent image) {
+  return std::abs(mask.x * image.y - mask.y * image.x) <= std::max(image.x, image.y);
+}
+
+// Alpha does not count, but a paint program may have put the mask there.
+void warn_of_mask_in_alpha(Reader& reader, const Warn& warn) {
+  const ImageInfo& mask = reader.info();
+  if (!mask.is_alpha(mask.channels - 1)) return;
+  std::array<std::array<bool, 2>, 2> has_seen{};  // In colour and in alpha: 0, and more.
+  MemoryPool memory(0);
+  std::vector<double> row(mask.extent.x), brightest;
+  for_each_slab(mask, Index{8} << 20, 1, [&](const Box& slab) {
+    const PixelBuffer held = read_box(reader, slab, memory);
+    for (Index i = 0; i < slab.extent().rows(); ++i) {
+      brightest.assign(row.size(), 0);
+      for (Index channel = 0; channel < mask.channels; ++channel) {
+        read_row(held.pixels, channel, i / slab.y.size(), i % slab.y.size(), row.data());
+        for (std::size_t x = 0; x < row.size() && !mask.is_alpha(channel); ++x)
+          brightest[x] = std::max(brightest[x], row[x]);
+      }
+      for (std::size_t x = 0; x < row.size(); ++x)
+        has_seen[0][brightest[x] > 0 ? 1 : 0] = has_seen[1][row[x] > 0 ? 1 : 0] = true;
+    }
+  });
+  const auto& [colour, alpha] = has_seen;
+  if (colour[0] == colour[1] || !alpha[0]) return;
+  warn(
+      fmt::format("its colour masks {}, and its alpha does not count; paint black what is to be "
+                  "left out, and the rest white",
+                  colour[0] ? "everything" : "nothing"));
+}
+
 // A plain crop where the step's voxels are some of the file's.
 std::unique_ptr<Reader> onto_grid(std::unique_ptr<Reader> mask, const StepGrid& grid) {
-  const Extent whole = mask->info().extent;
+  const Extent whole = mask->info().extent, file = grid.file.extent;
   Extent extent = grid.step.image.extent;
-  VoxelMap map = grid.to_file;
-  if (whole.z < grid.file.extent.z)
-    std::tie(extent.z, map.origin[2], map.steps[2][2]) = std::tuple(1, 0, 1);
+  VoxelMap map = VoxelMap::coarse({real(whole.x) / real(file.x), real(whole.y) / real(file.y), 1})
+                     .after(grid.to_file);
+  if (whole.z < file.z) std::tie(extent.z, map.origin[2], map.steps[2][2]) = std::tuple(1, 0, 1);
   const Offset corner = rounded(map.origin);
   const Box box = Box::whole(extent).moved_by(corner);
   if (map == VoxelMap::shift(corner) && box == with_halo(box, {}, whole))
@@ -84,22 +119,32 @@ std::unique_ptr<Reader> open_mask(const std::string& path, const std::string& in
                                   const StepGrid& grid, bool is_stack, bool is_placed,
                                   const Warn& warn) {
   return blaming(path, [&] {
-    auto reader = open_reader(path, {.stack = is_stack},
-                              [path, warn](const std::string& text) { warn(path + ": " + text); });
+    const Warn naming = [path, warn](const std::string& text) { warn(path + ": " + text); };
+    auto reader = open_reader(path, {.stack = is_stack}, naming);
     const ImageInfo& mask = reader->info();
     const auto suits = [&](Extent image) {
       return mask.extent == image ||
              (grid.step.per_plane && mask.extent == Extent{image.x, image.y, 1});
     };
-    const bool is_on_file = suits(grid.file.extent);
+    const Extent file = grid.file.extent;
+    const bool is_scaled = !is_placed && !suits(grid.step.image.extent) &&
+                           (mask.extent.z == 1 || mask.extent.z == file.z) &&
+                           has_proportions_of(mask.extent, file);
+    const bool is_on_file = suits(file) || is_scaled;
     if (!is_on_file && !suits(grid.step.image.extent)) {
-      throw Error(fmt::format("the mask is {}, but {} is {}; give a mask of the same size",
-                              to_string(mask.extent), input, to_string(grid.file.extent)));
+      const bool is_turned = has_proportions_of({mask.extent.y, mask.extent.x}, file);
+      throw Error(fmt::format(
+          "the mask is {}, but {} is {}; {}", to_string(mask.extent), input, to_string(file),
+          is_placed ? "give a mask of the same size"
+          : is_turned
+              ? "it is turned, as viewers turn a photo by its EXIF orientation, so turn it back"
+              : "give a mask of the same proportions"));
     }
     if (mask.frames > 1 || (mask.channels > 1 && mask.colour == ColourModel::none)) {
       throw Error("the mask has several frames or channels; give one with a single image");
     }
     if (is_placed) require_same_grid(mask, is_on_file ? grid.file : grid.step.image, input);
+    if (!is_placed) warn_of_mask_in_alpha(*reader, naming);
     return is_on_file ? onto_grid(std::move(reader), grid) : std::move(reader);
   });
 }

@@ -62,6 +62,11 @@ void Pipeline::attach(Index number) {
     work.warn(label + text);
   };
   if (traits.takes_grey) image_ = &grey_of(*image_, warn);
+  if (const Operation* first = wanted.operation->first_filter()) {
+    auto step = std::make_unique<Step>(
+        Step{{image_->info(), wanted.per_plane, warn}, work, *image_, input_.file, number});
+    first_filters_.push_back(attached(*first, std::move(step)));
+  }
   const Subject subject{image_->info(), wanted.per_plane, warn};
   if (traits.product != Product::image)
     images_ = &add<Images>(*image_, wanted.per_plane, subject.image.frames);
@@ -92,13 +97,17 @@ void Pipeline::attach(Index number) {
         &grey_of(add<FileSource>(path->second, mask, mask.info()), [](const std::string&) {});
   }
 
-  auto stage = wanted.operation->attach(*step);
+  stages_[number] = attached(*wanted.operation, std::move(step));
+}
+
+Pipeline::Attached Pipeline::attached(const Operation& operation, std::unique_ptr<Step> step) {
+  auto stage = operation.attach(*step);
   if (auto* filter = dynamic_cast<Filter*>(stage.get())) {
     filters_.push_back(filter);
     image_ = filter;
     to_input_ = to_input_.after(filter->to_input());
   }
-  stages_[number] = {std::move(step), std::move(stage)};
+  return {std::move(step), std::move(stage)};
 }
 
 Point Pipeline::in_input(Point point) const {

@@ -61,6 +61,7 @@ class Pipeline {
   };
 
   void attach(Index number);
+  Attached attached(const Operation& operation, std::unique_ptr<Step> step);
   Source& grey_of(Source& source, const Warn& warn);
   template <class Kind, class... Arguments>
   Kind& add(Arguments&&... arguments);
@@ -70,6 +71,7 @@ class Pipeline {
   Input& input_;
   std::vector<std::unique_ptr<Reader>> masks_;
   std::vector<std::unique_ptr<Source>> adaptors_;
+  std::vector<Attached> first_filters_;
   std::map<Index, Attached> stages_;  // By step.
   std::vector<const Filter*> filters_;
   Source* image_ = &file;

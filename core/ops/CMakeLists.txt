@@ -7,7 +7,7 @@ add_library(gpuimg_ops STATIC
   convolve/convolve.cpp convolve/fft_tiles.cpp convolve/kernel.cpp convolve/kernel_text.cpp
   convolve/named_kernels.cpp
   fourier/design.cpp fourier/fft_filter.cpp fourier/fourier_filter.cpp fourier/views.cpp
-  match/match.cpp
+  match/match.cpp match/refinement.cpp match/verification.cpp
   peaks/lmax.cpp peaks/peak_finder.cpp peaks/plateaus.cpp
   rank/rank_filters.cpp
   resize/resize.cpp

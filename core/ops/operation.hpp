@@ -181,6 +181,8 @@ class Operation {
   // All that the result depends on: --resume trusts an output that was made with the same.
   virtual Facts parameters() const = 0;
   virtual Traits traits() const { return {}; }
+  // A filter that is part of this step, and comes before the rest of it.
+  virtual const Operation* first_filter() const { return nullptr; }
   // A Filter, PointSearch or FeatureSearch, as the product is. Throws Error for an input that the
   // operation cannot take.
   virtual std::unique_ptr<Stage> attach(const Step& step) const = 0;

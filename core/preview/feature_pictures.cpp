@@ -82,4 +82,46 @@ Canvas draw_matches(const Thumbnail& a, const Thumbnail& b,
                     shown < all ? fmt::format("an even sample of {}", shown) : "");
 }
 
+Canvas draw_links(const std::vector<std::string>& names, const std::vector<Link>& links) {
+  constexpr Index most_cells = 1000, most_letters = 32, line = Canvas::letter_height + 3;
+  const Index count = std::ssize(names), in_a_cell = ceil_div(count, most_cells),
+              cells = ceil_div(count, in_a_cell);
+  const Index side = std::clamp<Index>(most_cells / cells, 1, 24), gap = side > 4 ? 1 : 0;
+  Index letters = 0;
+  for (const std::string& name : names)
+    letters = std::clamp<Index>(std::ssize(name), letters, most_letters);
+  const Index left = (letters + 1) * Canvas::letter_width;
+  Canvas canvas(left + cells * side, cells * side + line);
+  const auto mark = [&](Index a, Index b, Colour colour) {
+    const Range cell{0, side - gap};
+    canvas.fill(cell.moved_by(left + a / in_a_cell * side), cell.moved_by(b / in_a_cell * side),
+                colour);
+  };
+  canvas.fill({left, canvas.width()}, {0, cells * side}, {0, 0, 0});
+  for (Index i = 0; i < count; ++i) mark(i, i, {70, 70, 76});
+  for (Index cell = 0; cell < cells; cell += ceil_div(line, side)) {
+    const std::string& name = names[cell * in_a_cell];
+    canvas.print(name.substr(std::max<Index>(std::ssize(name) - letters, 0)), 0,
+                 cell * side + std::max<Index>(side - Canvas::letter_height, 0) / 2, 1);
+  }
+
+  std::vector<Link> rising = links;
+  std::ranges::stable_sort(rising, {}, &Link::matches);
+  const Index least = rising.empty() ? 0 : rising.front().matches,
+              most = rising.empty() ? 0 : rising.back().matches;
+  for (const auto& [a, b, matches] : rising) {
+    constexpr Colour weak{40, 70, 170};
+    const double share =
+        most > least ? std::log(real(matches) / real(least)) / std::log(real(most) / real(least))
+                     : 1;
+    Colour colour{};
+    for (int i = 0; i < 3; ++i)
+      colour[i] = static_cast<std::uint8_t>(std::lerp(weak[i], Canvas::marker[i], share));
+    mark(a, b, colour);
+    mark(b, a, colour);
+  }
+  return side_by_side({{fmt::format("{} pictures, {} links", count, links.size()),
+                        fmt::format("blue {} matches, yellow {}", least, most), canvas}});
+}
+
 }  // namespace gpuimg

@@ -70,7 +70,7 @@ def test_table_file_and_report(gpuimg):
     )
     (item,) = report["items"]
     assert done.stdout == ""
-    assert f"wrote {len(pairs)} pairs" in done.stderr
+    assert f"wrote {len(pairs)} matches" in done.stderr
     assert "too small to need a GPU" in done.stderr
     assert item["results"] == {"matches": len(pairs), "features_a": 301, "features_b": 523}
     assert item["ms"]["compute"] > 0

@@ -145,23 +145,73 @@ def test_the_type_changes_nothing(sift, gpuimg):
         gpuimg("compare out.npz bytes.npz")
 
 
-def test_an_unsuited_range_gets_a_warning_with_the_remedy(gpuimg):
-    image = np.full((40, 40), 200)
-    for values, words in (
-        (np.uint16(image), "--intensity-scale 0.005"),
-        (np.float32(image), "--intensity-scale 0.005"),
-        (image * np.nan, "NaN"),
-    ):
+def test_an_unsuited_range_gets_a_warning_with_the_remedy(gpuimg, sift, backend):
+    image = scene(150, 200)
+    plain = sift(image)
+    narrow = 29000 + 4 * np.uint16(image)
+    narrow[::70, ::90] = 65535
+    for values in (narrow, np.float32(image), np.uint16(image) * 16):
         np.save("in.npy", values)
-        assert words in gpuimg("sift in.npy -o out.txt").stderr
-    np.save("in.npy", np.uint8(image))
-    assert "warning" not in gpuimg("sift in.npy -o out.txt").stderr
+        said = gpuimg("sift in.npy -o out.txt", backend).stderr
+        for scale in (re.search(r"--intensity-scale (\S+),", said)[1], "AUTO"):
+            found = sift(values, f"--intensity-scale {scale}", backend)
+            assert 0.9 < len(found["x"]) / len(plain["x"]) < 1.6
+    for values, words in ((image * np.nan, "NaN"), (image, "wrote"), (0 * narrow + 9, "wrote")):
+        np.save("in.npy", values)
+        assert words in gpuimg("sift in.npy -o out.txt").stderr.splitlines()[0]
+
+
+def test_coarse_keeps_the_largest(sift, backend):
+    image = scene(150, 200)
+    every = sift(image, "--contrast 0.01", backend)
+    coarse = sift(image, "--keep coarse --max-features 100", backend)
+    assert np.sort(coarse["size"]) == pytest.approx(np.sort(every["size"])[-100:])
+    assert (np.diff(coarse["score"]) <= 0).all()
+    assert {bytes(row) for row in coarse["descriptors"]} < set(map(bytes, every["descriptors"]))
+    # So few are there without the upscaled octave.
+    np.testing.assert_array_equal(
+        sift(image, "--keep coarse --max-features 20", backend)["x"],
+        sift(image, "--keep coarse --max-features 20 --no-upscale", backend)["x"],
+    )
+
+
+def test_one_warning_names_keep(gpuimg):
+    for name in "abc":
+        np.save(f"{name}.npy", scene(150, 200))
+    assert gpuimg("sift . -o out/ --max-features 30").stderr.count("--keep coarse") == 1
+
+
+def test_max_size_is_a_resize_step(gpuimg, backend):
+    np.save("in.npy", scene(300, 400))
+    np.save("mask.npy", np.uint8(np.ogrid[:300, :400][1] > 200).repeat(300, 0))
+    gpuimg("sift in.npy --max-size 250 --mask mask.npy -o a.npz --memory 9M", backend)
+    gpuimg("resize in.npy --max-size 250 ! sift --mask mask.npy -o b.npz", backend)
+    ours, chained = np.load("a.npz"), np.load("b.npz")
+    np.testing.assert_array_equal(ours["descriptors"], chained["descriptors"])
+    assert 199 < ours["x"].min() < 350 < ours["x"].max()
+
+
+def test_masks_as_they_are_drawn(gpuimg, sift):
+    image = scene(150, 200)
+    small = np.uint8(np.ogrid[:38, :50][1] >= 25).repeat(38, 0) * 255
+    Image.fromarray(small).save("small.png")
+    every, masked = sift(image), sift(image, "--mask small.png")
+    np.testing.assert_array_equal(masked["x"], every["x"][every["x"] > 99.5])
+    Image.fromarray(small.T).save("turned.png")
+    assert "turned," in gpuimg("sift in.npy --mask turned.png -o o.txt", status=1).stderr
+    for colour, words in ((0 * small + 255, "masks nothing"), (0 * small, "masks everything")):
+        Image.fromarray(np.dstack([colour] * 3 + [small])).save("alpha.png")
+        assert words in gpuimg("sift in.npy --mask alpha.png -o o.txt").stderr
+    Image.fromarray(np.dstack([small] * 4)).save("both.png")
+    assert "warning" not in gpuimg("sift in.npy --mask both.png -o o.txt").stderr
 
 
 def test_a_cut_by_the_feature_ratio_is_told(gpuimg):
     np.save("in.npy", scene(150, 200))
     assert "30 strongest" in gpuimg("sift in.npy -o out.txt --feature-ratio 0.001").stderr
-    assert "warning" not in gpuimg("sift in.npy -o out.txt --max-features 30").stderr
+    assert (
+        "warning" not in gpuimg("sift in.npy -o out.txt --max-features 30 --keep strongest").stderr
+    )
 
 
 def test_runs_repeat_and_leave_nothing_to_the_next_picture(gpuimg, backend):
@@ -231,7 +281,7 @@ def test_each_plane_gets_its_file(gpuimg):
 @pytest.mark.parametrize(
     ("options", "status", "words"),
     [
-        ("-o out.txt --mask small.npy", 1, "small.npy: the mask is 5x4"),
+        ("-o out.txt --mask small.npy", 1, "small.npy: the mask is 9x4"),
         ("-o out.txt --mask none.png", 1, "none.png"),
         ("-o out.txt --memory 1M", 1, "shrink it to"),
         ("-o out.png", 2, ".npz"),
@@ -241,7 +291,7 @@ def test_each_plane_gets_its_file(gpuimg):
 )
 def test_bad_input(gpuimg, options, status, words):
     np.save("in.npy", scene(150, 200))
-    np.save("small.npy", np.ones((4, 5)))
+    np.save("small.npy", np.ones((4, 9)))
     assert words in gpuimg(f"sift in.npy {options}", status=status).stderr
     assert len(list(Path().iterdir())) == 2
 

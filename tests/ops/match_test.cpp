@@ -2,7 +2,7 @@
 #include <random>
 
 #include "core/ops/match/match.hpp"
-#include "core/ops/match/two_nearest.hpp"
+#include "core/ops/match/primitives.hpp"
 #include "tests/catch.hpp"
 #include "tests/support.hpp"
 
@@ -46,7 +46,9 @@ struct Uploaded {
 void check_two_nearest(const Descriptors& a, const Descriptors& b) {
   const TwoNearest untouched{7, 7, 7};
   const Buffer out = backend().to_back_end(std::vector(a.size() + 1, untouched));
-  backend().matching().find_two_nearest(Uploaded(a).rows, Uploaded(b).rows, as<TwoNearest>(out));
+  const Uploaded of_a(a), of_b(b);
+  backend().matching().find_two_nearest(
+      {{.a = of_a.rows.data(), .count = std::ssize(a), .b = of_b.rows}}, as<TwoNearest>(out));
   const auto found = backend().to_host(as<TwoNearest>(out), std::ssize(a) + 1);
   CHECK(found.back() == untouched);
   for (std::size_t row = 0; row < a.size(); ++row) {
@@ -65,7 +67,9 @@ std::vector<Match> match_places(const std::vector<std::uint8_t>& a,
     for (std::size_t i = 0; i < places.size(); ++i) rows[i].back() = places[i];
     return Uploaded(rows);
   };
-  return match_descriptors(upload_places(a).rows, upload_places(b).rows, options, backend());
+  const Uploaded of_a = upload_places(a), of_b = upload_places(b);
+  return match_pairs(std::array{ViewPair{{{}, of_a.rows}, {{}, of_b.rows}}}, options, backend())
+      .front();
 }
 
 }  // namespace
@@ -79,6 +83,28 @@ TEST_CASE("the two nearest descriptors are exact at any size", "[backend]") {
 TEST_CASE("the two nearest are exact where a GPU block takes several chunks", "[backend]") {
   check_two_nearest(random_descriptors(5, 1), random_descriptors(400'003, 2));
   check_two_nearest(random_descriptors(150'001, 3), random_descriptors(3, 4));
+}
+
+TEST_CASE("searches of any size go together, and may pick their rows", "[backend]") {
+  const Descriptors a = random_descriptors(700, 1), b = random_descriptors(600, 2);
+  const Uploaded of_a(a), of_b(b);
+  std::vector<std::int32_t> picked(300);
+  std::ranges::generate(picked, [random = std::mt19937(3)]() mutable { return random() % 700; });
+  const Buffer rows = backend().to_back_end(picked);
+  std::vector<NearestSearch> searches;
+  std::vector<TwoNearest> expected;
+  const Index count = GENERATE(5, 1500);
+  for (Index i = 0; i < count; ++i) {
+    const Descriptors some(b.begin(), b.begin() + (i % 50 == 1 ? 600 : i % 7));
+    const Index size = i % 3 == 2 ? 0 : 300 - i % 100;
+    searches.push_back({of_a.rows.data(), i % 2 == 1 ? as<std::int32_t>(rows) : nullptr, size,
+                        of_b.rows.first(some.size()), std::ssize(expected)});
+    for (Index row = 0; row < searches.back().count; ++row)
+      expected.push_back(by_plain_loops(a[i % 2 == 1 ? picked[row] : row], some));
+  }
+  const Buffer out = backend().to_back_end(std::vector<TwoNearest>(expected.size(), {7, 7, 7}));
+  backend().matching().find_two_nearest(searches, as<TwoNearest>(out));
+  CHECK((backend().to_host(as<TwoNearest>(out), std::ssize(expected)) == expected));
 }
 
 TEST_CASE("the first of equally near descriptors is the nearest", "[backend]") {

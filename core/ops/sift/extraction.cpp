@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <limits>
+#include <numeric>
 #include <span>
 #include <string>
 #include <tuple>
@@ -66,9 +67,9 @@ void require_room(Extent picture, const ImageInfo& image, const SiftOptions& opt
       fitting[axis] = std::max<Index>(std::llround(share * static_cast<double>(picture[axis])), 1);
   }
   if (fitting == picture) return;
-  const std::string remedy =
-      fmt::format("{}shrink it to {} with a `resize` step",
-                  options.no_upscale ? "" : "add --no-upscale, or ", to_string(fitting));
+  const std::string remedy = fmt::format("{}shrink it to {} with --max-size {}",
+                                         options.no_upscale ? "" : "add --no-upscale, or ",
+                                         to_string(fitting), std::max(fitting.x, fitting.y));
   if (!is_numbered(picture))
     throw Error(fmt::format("{} is more than sift can take; {}", to_string(picture), remedy));
   throw OverMemoryLimit(fmt::format("{} needs {} MiB, but {} MiB may be used; raise --memory, {}",
@@ -76,32 +77,58 @@ void require_room(Extent picture, const ImageInfo& image, const SiftOptions& opt
                                     memory >> 20, remedy));
 }
 
-// The back end's order among equal scores is that of the sites.
-void order_ties(Features& features) {
-  const auto place = [](const Keypoint& k) { return std::tuple(k.y, k.x, k.size, k.angle); };
+// By score, and then by place. The back end's order among equal scores is that of the sites.
+void sort_rows(Features& features, bool is_sorted_by_score) {
+  const auto rank = [](const Keypoint& k) {
+    return std::tuple(-k.score, k.y, k.x, k.size, k.angle);
+  };
   auto& keypoints = features.keypoints;
-  std::vector<std::pair<Keypoint, Descriptor>> rows;
+  std::vector<std::size_t> order;
   for (std::size_t first = 0, end = 0; first < keypoints.size(); first = end) {
-    while (end < keypoints.size() && keypoints[end].score == keypoints[first].score) ++end;
-    if (std::ranges::is_sorted(std::span(keypoints).subspan(first, end - first), {}, place))
+    while (end < keypoints.size() &&
+           (!is_sorted_by_score || keypoints[end].score == keypoints[first].score))
+      ++end;
+    if (std::ranges::is_sorted(std::span(keypoints).subspan(first, end - first), {}, rank))
       continue;
-    rows.clear();
-    for (auto i = first; i < end; ++i) rows.emplace_back(keypoints[i], features.descriptors[i]);
-    std::ranges::stable_sort(rows, {}, [&](const auto& row) { return place(row.first); });
-    for (auto i = first; i < end; ++i)
-      std::tie(keypoints[i], features.descriptors[i]) = rows[i - first];
+    order.resize(end - first);
+    std::iota(order.begin(), order.end(), first);
+    std::ranges::stable_sort(order, {}, [&](std::size_t row) { return rank(keypoints[row]); });
+    const auto reorder = [&](auto& rows) {
+      const std::vector before(&rows[first], &rows[first] + order.size());
+      for (auto i = first; i < end; ++i) rows[i] = before[order[i - first] - first];
+    };
+    reorder(keypoints);
+    reorder(features.descriptors);
   }
 }
 
+// Where the values lie, but for a thousandth at each end, so that hot pixels do not count.
+struct ValueRange {
+  double low = 0, high = 0;
+
+  explicit ValueRange(std::vector<float> sample) {
+    std::erase_if(sample, [](float value) { return !std::isfinite(value); });
+    if (sample.empty()) return;
+    std::vector<float> ends(sample.size() / 1000 + 1);
+    std::ranges::partial_sort_copy(sample, ends);
+    low = ends.back();
+    std::ranges::partial_sort_copy(sample, ends, std::greater{});
+    high = ends.back();
+  }
+
+  double spread() const { return high - low; }
+};
+
 class SiftSearch final : public FeatureSearch {
  public:
-  SiftSearch(const SiftOptions& options, const Step& step)
+  SiftSearch(const SiftOptions& options, const Step& step, std::atomic<bool>& has_named_keep)
       : options_(options),
         step_(step),
         backend_(step.work.backend),
         extent_(step.frame_extent()),
         scale_(options.intensity_scale.value_or(1 / white_of(step.file))),
-        is_byte_(size_of(step.file.type) == 1) {}
+        is_byte_(size_of(step.file.type) == 1),
+        has_named_keep_(has_named_keep) {}
 
   void prepare() override {
     pyramid_ = std::make_unique<Pyramid>(backend_, extent_, options_);
@@ -126,16 +153,22 @@ class SiftSearch final : public FeatureSearch {
             : Volume{};
     pyramid_->space().mask = mask.view;
     Grid<SortKey> keys;
-    const Index found = find_keypoints(step_.input.read(whole, 0).view, keys);
+    Grid<float> sample;
+    const Index found = find_keypoints(step_.input.read(whole, 0).view, keys, sample);
+    std::vector<float> values = values_of(sample);
     backend_.sort({keys.view.data, static_cast<std::size_t>(found)});
     // Every keypoint gives a row at least, so the rest need no angle.
     const Index count = std::min(found, most_rows());
-    if (count == 0) return {};
+    if (count == 0) {
+      warn_of_range(std::move(values));
+      return {};
+    }
 
     const Grid<Oriented> oriented(backend_.memory(), {count});
     const Grid<std::uint8_t> angle_counts(backend_.memory(), {count});
     backend_.sift().orient({pyramid_->space(), as<PatchWindows>(windows_), keys.view.data, count,
                             options_.upright, oriented.view.data, angle_counts.view.data});
+    warn_of_range(std::move(values));  // While a GPU works.
     return describe(oriented.view.data,
                     list_rows(backend_.to_host(angle_counts.view.data, count), found));
   }
@@ -148,7 +181,18 @@ class SiftSearch final : public FeatureSearch {
     return options_.max_features > 0 ? std::min<Index>(by_ratio, options_.max_features) : by_ratio;
   }
 
-  Index find_keypoints(View<const float> picture, Grid<SortKey>& keys) {
+  std::vector<float> values_of(const Grid<float>& sample) {
+    return backend_.to_host(sample.view.data, sample.view.extent.x);
+  }
+
+  Index find_keypoints(View<const float> picture, Grid<SortKey>& keys, Grid<float>& sample) {
+    SamplePicture sampling{picture, sample_stride(extent_, options_.stretches ? 1 << 16 : 1 << 13)};
+    sample = Grid<float>(backend_.memory(), sampling.extent());
+    sampling.out = sample.view.data;
+    backend_.sift().apply(sampling);
+    const double spread = options_.stretches ? ValueRange(values_of(sample)).spread() : 0;
+    const auto scale = static_cast<float>(spread > 1e-30 ? 1 / spread : scale_);
+
     const ScaleSpace& space = pyramid_->space();
     Buffer tally;
     const auto start = [&](Index room) {
@@ -161,9 +205,10 @@ class SiftSearch final : public FeatureSearch {
                                    as<SiftTally>(tally));
     };
     start(extent_.voxels() / 32);
-    pyramid_->build(picture, static_cast<float>(scale_), as<SiftTally>(tally), search);
+    pyramid_->build(picture, scale, as<SiftTally>(tally), search);
     const SiftTally noted = backend_.to_host(as<SiftTally>(tally), 1).front();
-    warn_of_range(noted);
+    if (noted.saw_non_finite != 0)
+      step_.warn("NaN and infinite pixels are taken as 0; --mask keeps features off them");
     if (noted.extrema > keys.view.extent.x) {
       start(noted.extrema);
       for (int octave = 0; octave < space.octave_count; ++octave) search(octave);
@@ -171,17 +216,18 @@ class SiftSearch final : public FeatureSearch {
     return noted.extrema;
   }
 
-  void warn_of_range(const SiftTally& noted) {
-    if (noted.saw_non_finite != 0)
-      step_.warn("NaN and infinite pixels are taken as 0; --mask keeps features off them");
-    const double brightest = std::bit_cast<float>(noted.brightest);
-    const bool is_dim = brightest > 0 && brightest < (is_byte_ ? 0.1 : 0.26);
-    if (options_.intensity_scale || !(is_dim || brightest > 2) || std::exchange(has_warned_, true))
-      return;
-    step_.warn(
-        fmt::format("its values reach about {:.4g}, where white is taken as {:.0f}, so too {} "
-                    "features pass; give --intensity-scale {:.3g}",
-                    brightest / scale_, 1 / scale_, is_dim ? "few" : "many", scale_ / brightest));
+  void warn_of_range(std::vector<float> sample) {
+    if (options_.intensity_scale || options_.stretches || has_warned_) return;
+    const ValueRange range(std::move(sample));
+    const double spread = range.spread() * scale_;
+    // As from a camera of 14 bits or fewer, in a file of 16.
+    const bool is_dim = !is_byte_ && std::max(range.high, -range.low) * scale_ < 0.26;
+    if (spread == 0 || (spread >= 0.1 && spread <= 2 && !is_dim)) return;
+    has_warned_ = true;
+    step_.warn(fmt::format(
+        "its values lie from about {:.5g} to {:.5g}, where white is taken as {:.0f}, so too {} "
+        "features pass; give --intensity-scale {:.3g}, or auto for each picture's own",
+        range.low, range.high, 1 / scale_, spread > 2 ? "many" : "few", 1 / range.spread()));
   }
 
   std::vector<std::uint32_t> list_rows(const std::vector<std::uint8_t>& angle_counts,
@@ -194,8 +240,12 @@ class SiftSearch final : public FeatureSearch {
     }
     if (std::max(std::ssize(rows), keypoints) > most_rows() &&
         most_rows() != options_.max_features) {
-      step_.warn(fmt::format(
-          "only the {} strongest features are kept; raise --feature-ratio for more", most_rows()));
+      step_.warn(fmt::format("only the {} {} features are kept; raise --feature-ratio for more",
+                             most_rows(), options_.keep == Keep::coarse ? "largest" : "strongest"));
+    } else if (keypoints > 2 * most_rows() && !options_.keep && !has_named_keep_.exchange(true)) {
+      step_.warn(
+          "--max-features drops most features, and the strongest of a large photo are often mere "
+          "speckle; give --keep coarse for matching, or --keep strongest to silence this");
     }
     rows.resize(std::min(std::ssize(rows), most_rows()));
     return rows;
@@ -214,7 +264,7 @@ class SiftSearch final : public FeatureSearch {
     step_.work.clock.time(&StageTimes::download, [&] {
       features = {backend_.to_host(keypoints.view.data, count),
                   backend_.to_host(descriptors.view.data, count)};
-      order_ties(features);
+      sort_rows(features, options_.keep != Keep::coarse);
     });
     return features;
   }
@@ -225,6 +275,7 @@ class SiftSearch final : public FeatureSearch {
   Extent extent_;
   double scale_;
   bool is_byte_;
+  std::atomic<bool>& has_named_keep_;
   bool has_warned_ = false;  // Planes of one file would each name another scale.
   std::unique_ptr<Pyramid> pyramid_;
   Buffer windows_;
@@ -232,9 +283,16 @@ class SiftSearch final : public FeatureSearch {
 
 }  // namespace
 
-std::unique_ptr<FeatureSearch> make_sift_search(const SiftOptions& options, const Step& step) {
-  require_room(step.frame_extent(), step.file, options, step.work.budget.back_end);
-  return std::make_unique<SiftSearch>(options, step);
+std::unique_ptr<FeatureSearch> make_sift_search(const SiftOptions& options, const Step& step,
+                                                std::atomic<bool>& has_named_keep) {
+  // A photo has a feature for every few hundred pixels without the upscaled octave, whose own are
+  // the smallest.
+  constexpr Index pixels_for_a_feature = 500;
+  SiftOptions own = options;
+  own.no_upscale |= options.keep == Keep::coarse && options.max_features > 0 &&
+                    step.frame_extent().voxels() > pixels_for_a_feature * options.max_features;
+  require_room(step.frame_extent(), step.file, own, step.work.budget.back_end);
+  return std::make_unique<SiftSearch>(own, step, has_named_keep);
 }
 
 }  // namespace gpuimg

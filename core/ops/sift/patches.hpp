@@ -114,7 +114,7 @@ struct Orient {
   GPUIMG_HOST_DEVICE void operator()(Index index, Work& work, Team team) const {
     const Site site = space.site_of(low_half(keys[index]));
     Refined point = refine(space, site, Neighbourhood(space, site));
-    point.score = score_of(keys[index]);
+    if (!space.largest_first) point.score = score_of(keys[index]);
     if (!is_upright) find_peaks(site, point, work, team);
     if (!team.is_first()) return;
     Oriented& oriented = out[index];
@@ -263,11 +263,13 @@ struct Describe {
   }
 };
 
+using PictureStep = std::variant<SamplePicture, PreparePicture, TakeEverySecond>;
+
 class SiftPrimitives {
  public:
   virtual ~SiftPrimitives() = default;
 
-  virtual void apply(const std::variant<PreparePicture, TakeEverySecond>& step) = 0;
+  virtual void apply(const PictureStep& step) = 0;
   // Appends the keypoint_key() of each site that has one, in any order. It counts what does not
   // fit, too.
   virtual void find_extrema(const ScaleSpace& space, int octave, std::span<SortKey> keys,

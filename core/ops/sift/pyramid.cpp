@@ -39,8 +39,9 @@ Pyramid::Pyramid(Backend& backend, Extent picture, const SiftOptions& options)
       memory_(backend.memory().allocate(bytes(picture, options))),
       space_{.layers = options.layers,
              .sigma = static_cast<float>(options.sigma),
-             .least_score = static_cast<float>(options.contrast / options.layers),
-             .edge_ratio = static_cast<float>(options.edge)} {
+             .least_score = static_cast<float>(options.least_contrast() / options.layers),
+             .edge_ratio = static_cast<float>(options.edge),
+             .largest_first = options.keep == Keep::coarse} {
   // The blur that is there already: that of the interpolation, or else a camera's half pixel.
   double variance = upscales_ ? 0.5 : 0.25;
   for (int level = 0; level < options.layers + 3; ++level) {

@@ -36,7 +36,8 @@ struct ScaleSpace {
   float sigma = 0;  // Of each octave's first level, in its pixels.
   float least_score = 0;
   float edge_ratio = 0;
-  View<const float> mask;  // Empty for none.
+  bool largest_first = false;  // Keypoints are ranked by size, and not by score.
+  View<const float> mask;      // Empty for none.
 
   // Refinement raises a score a little.
   constexpr float least_sample() const { return 0.8F * least_score; }
@@ -61,8 +62,19 @@ struct ScaleSpace {
 // What the kernels note about a picture, in the back end's memory.
 struct SiftTally {
   std::uint32_t extrema = 0;
-  std::uint32_t brightest = 0;  // The bits of a float, from every fourth row.
   std::uint32_t saw_non_finite = 0;
+};
+
+// Every so many pixels, in the order of the rows.
+struct SamplePicture {
+  View<const float> in;
+  Index stride = 1;
+  float* out = nullptr;
+
+  constexpr Extent extent() const { return {ceil_div(in.extent.voxels(), stride)}; }
+  GPUIMG_HOST_DEVICE void operator()(Index i, Index /*y*/, Index /*z*/) const {
+    out[i] = in.row(i * stride / in.extent.x, 0)[i * stride % in.extent.x];
+  }
 };
 
 // Scales the input to about 0 to 1. Upscaled, new pixel 2i is old pixel i exactly.
@@ -83,7 +95,7 @@ struct PreparePicture {
     const float own = at(x, y), right = at(x + 1, y), below = at(x, y + 1),
                 corner = at(x + 1, y + 1);
     if (own == 0 && in.row(y, 0)[x] * scale != 0) raise_to(&tally->saw_non_finite, 1);
-    if (y % 4 == 0) raise_to(&tally->brightest, std::bit_cast<std::uint32_t>(std::abs(own)));
+
     if (!upscales) {
       out.row(y, 0)[x] = own;
       return;
@@ -205,7 +217,8 @@ GPUIMG_HOST_DEVICE inline SortKey keypoint_key(const ScaleSpace& space, Site sit
       !(std::abs(space.mask.row(nearest(point.y), 0)[nearest(point.x)]) > 0)) {
     return no_keypoint;
   }
-  return best_first_key(point.score, space.number_of(site));
+  const float level = static_cast<float>(site.octave * space.layers) + point.layer;
+  return best_first_key(space.largest_first ? level : point.score, space.number_of(site));
 }
 
 }  // namespace gpuimg

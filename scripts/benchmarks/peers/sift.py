@@ -30,6 +30,23 @@ def by_torch(a: Array, b: Array) -> Work:
     return work
 
 
+def by_torch_in_halves(a: Array, b: Array) -> Work:
+    """The nearest of `b` to each of `a`, or -1, by the products of unit vectors in 16 bits."""
+    import torch
+
+    a, b = (
+        torch.nn.functional.normalize(torch.from_numpy(rows).cuda().float()).half()
+        for rows in (a, b)
+    )
+
+    def work() -> Array:
+        most = (a @ b.T).topk(2)
+        passes = 1 - most.values[:, 0] < 0.64 * (1 - most.values[:, 1])
+        return torch.where(passes, most.indices[:, 0], -1)
+
+    return work
+
+
 def by_numpy(a: Array, b: Array) -> Work:
     a, b = a.astype(np.float32), b.astype(np.float32)
 
