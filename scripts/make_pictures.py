@@ -21,7 +21,7 @@ EXAMPLES = {
     "fft-filter": ("striped.png --notch 60,-20:1", "png"),
     "lmax": ("beads.png --radius 3 --threshold 40", "csv"),
     "ivote3": ("nuclei.tif --radius 6,6,4", "csv"),
-    "sift": ("julia.png --max-features 250", "npz"),
+    "sift": ("julia.png --max-features 250 --keep strongest", "npz"),
     "match": ("view-a.jpg view-b.jpg --ratio 0.25", "csv"),
     "biascorrect": ("head.nii.gz", "nii"),
 }

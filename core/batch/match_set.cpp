@@ -315,8 +315,9 @@ Report run_match_set(const MatchJob& job, const GpuAccess& gpu, BatchObserver& o
   add_side_outputs(job, guard);
 
   Facts settings = job.match.parameters();
-  settings.emplace_back("min_inliers", Index{job.match.min_inliers});
-  if (job.match.model != TwoViewModel::none) settings.pop_back();
+  // A set leaves out pairs with few matches even where nothing is fitted.
+  if (job.match.model == TwoViewModel::none)
+    settings.emplace_back("min_inliers", Index{job.match.min_inliers});
   settings.emplace_back("pairs", job.pairs.text);
   JobResult result{.input = job.inputs.front()};
   if (job.shard) result.input += fmt::format(" (shard {}/{})", job.shard->index, job.shard->count);

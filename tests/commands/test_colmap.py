@@ -14,6 +14,7 @@ from PIL import Image
 
 from conftest import PROGRAM, ROOT
 from pictures import scene
+from two_views import read_match_list
 
 pytestmark = pytest.mark.skipif(not shutil.which("colmap"), reason="COLMAP is not installed")
 MANUAL = (ROOT / "docs/sift.md").read_text()
@@ -31,7 +32,7 @@ def test_colmap_imports_rich_and_empty_files():
     Path("photos/more").mkdir(parents=True)
     Image.fromarray(scene(120, 160)).save("photos/a.png")
     Image.fromarray(np.zeros((120, 160), np.uint8)).save("photos/more/flat.png")
-    run(RECIPE.partition("use_gpu=")[0])
+    run(RECIPE.partition("mkdir")[0])
     written = np.loadtxt("features/a.png.txt", skiprows=1)
     with closing(sqlite3.connect("scene.db")) as database:
         rich, flat = database.execute("SELECT rows, data FROM descriptors ORDER BY image_id")
@@ -40,12 +41,15 @@ def test_colmap_imports_rich_and_empty_files():
 
 
 def test_the_recipe_registers_every_photo(real_data):
-    shutil.copytree(real_data / "sift/sceaux", "photos")
+    shutil.copytree(real_data / "sift/sceaux", "photos/castle")
     figures = dict(re.findall(r"([A-Z][a-z ]+): ([\d.]+)", run(RECIPE)))
     assert figures["Registered images"] == "11"
-    # OpenCV's features give about 4,000 points and 0.361 pixels. COLMAP varies from run to run.
-    assert int(figures["Points"]) >= 4000
-    assert float(figures["Mean reprojection error"]) <= 0.37
+    # OpenCV's features give about 4,000 points. COLMAP varies from run to run.
+    assert int(figures["Points"]) >= 4900
+    assert float(figures["Mean reprojection error"]) <= 0.5
+    with closing(sqlite3.connect("scene.db")) as database:
+        (imported,) = database.execute("SELECT sum(rows) FROM two_view_geometries").fetchone()
+    assert imported == sum(map(len, read_match_list().values()))
 
 
 @pytest.mark.parametrize("option", ["--SiftMatching.use_gpu", "--FeatureMatching.use_gpu"])

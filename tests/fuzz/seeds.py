@@ -176,6 +176,7 @@ def tables():
     pack("tables", {"points.csv": "index,axis-0,axis-1,axis-2\n0,1.5,2,3\n1,4,5,6\n"})
     pack("tables", {"points.csv": '"X";"Y";"Slice"\r\n1,5;2;3\r\n'})
     pack("tables", {"points.txt": "x y z\n1 2 3\n4 5 6\n"})
+    pack("tables", {"pairs.txt": 'first;second\r\na.jpg b/c,d.png\r\n"A.JPG";"a.jpg.txt"\r\n'})
     np.save("photo.npy", np.asarray(PHOTO.convert("L").resize((96, 72))))
     for name in ("features.csv", "features.txt", "a.key", "a.npz"):
         gpuimg(f"sift photo.npy --max-features 2 -o {name}")

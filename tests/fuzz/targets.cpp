@@ -18,6 +18,7 @@
 #include "cli/subcommands.hpp"
 #include "core/backend/jpeg_check.hpp"
 #include "core/batch/journal.hpp"
+#include "core/batch/picture_pairs.hpp"
 #include "core/cpu/cpu_backend.hpp"
 #include "core/io/bias_model_file.hpp"
 #include "core/io/box_io.hpp"
@@ -109,6 +110,10 @@ void features(const fs::path& path) {
   read_features(path);
 }
 
+void pair_list(const fs::path& path) {
+  parse_pair_list(read_plain_text(path), {{"a.jpg.txt", "a.jpg"}, {"b/c,d.png.txt", "b/c,d.png"}});
+}
+
 void bias_model(const fs::path& path) { bias_model_text(read_bias_model(path)); }
 
 void report(const fs::path& path) {
@@ -142,6 +147,7 @@ const std::vector<Parser> parsers{
     {"config", {".ini"}, config},
     {"tables", {"points.csv", "points.tsv", "points.txt"}, points},
     {"tables", {"features.csv", "features.txt", ".key", ".npz"}, features},
+    {"tables", {"pairs.txt"}, pair_list},
     {"records", {"model.json"}, bias_model},
     {"records", {"report.json"}, report},
     {"records", {"output.csv"}, journal},
