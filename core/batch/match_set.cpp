@@ -107,7 +107,8 @@ class SetMatcher {
     for (Index i = 0; i < start_of(index) + resumed_; ++i) order.next();
     queue_.tell([&](BatchObserver& observer) {
       observer.noted(
-          fmt::format("matching {} pairs of {} pictures{}", pairs - resumed_, pictures_.size(),
+          fmt::format("matching {} pair{} of {} pictures{}", pairs - resumed_,
+                      pairs - resumed_ == 1 ? "" : "s", pictures_.size(),
                       resumed_ > 0 ? fmt::format(", after {} that were done", resumed_) : ""));
       observer.counting_pairs(pairs - resumed_);
     });
@@ -376,6 +377,13 @@ Report run_match_set(const MatchJob& job, const GpuAccess& gpu, BatchObserver& o
           told.noted(job.output + " will be written when all shards have ended with these options");
         });
       }
+      // The shard that writes the list counts all of it.
+      for (auto& [name, value] : result.results) {
+        if (name == "linked_pairs") value = std::ssize(links);
+        if (name == "matches")
+          value = std::transform_reduce(links.begin(), links.end(), Index{0}, std::plus{},
+                                        std::mem_fn(&Link::matches));
+      }
       describe_groups(pictures, failed, links, result);
       if (!job.preview.empty()) {
         std::vector<std::string> names(pictures.size());
@@ -385,7 +393,11 @@ Report run_match_set(const MatchJob& job, const GpuAccess& gpu, BatchObserver& o
       result.outputs = whole.all_outputs();
       if (failed.empty()) journal.note(whole, sources, result, staged);
       blaming(job.output, [&] { staged.commit(); });
-      output.drop_checkpoints();
+      if (failed.empty()) output.drop_checkpoints();
+      if (!failed.empty())
+        queue.tell([&](BatchObserver& told) {
+          told.noted("wrote " + job.output + " from the other files");
+        });
       result.ms.write = writing.ms();
     });
     result.steps = {{result.ms.compute, result.results}};

@@ -21,8 +21,10 @@ fs::path full_path(const fs::path& path) {
 // A damaged feature file should be reported, and a note beside the features passed over.
 bool is_meant_as_features(const fs::path& path) {
   const std::string extension = to_lower(path.extension().string());
-  return is_feature_format(path) && (extension == ".npz" || extension == ".key" ||
-                                     !image_extension(path.stem()).empty() || holds_features(path));
+  std::error_code ignored;
+  return is_feature_format(path) &&
+         (extension == ".npz" || extension == ".key" || fs::file_size(path, ignored) == 0 ||
+          !image_extension(path.stem()).empty() || holds_features(path));
 }
 
 // The innermost folder that holds all inputs, or is the only one.
@@ -44,7 +46,8 @@ class Names {
     for (int i = 0; i < std::ssize(pictures); ++i) exact_[pictures[i].name] = i;
     for (int i = 0; i < std::ssize(pictures); ++i) {
       const auto& [path, name] = pictures[i];
-      for (const std::string& other : {name, name + fs::path(path).extension().string(), path}) {
+      for (const std::string& other : {name, name + fs::path(path).extension().string(), path,
+                                       fs::path(name).replace_extension().string()}) {
         const auto [entry, is_new] = loose_.emplace(loosened(other), i);
         if (entry->second != i) entry->second = -1;
       }
@@ -160,6 +163,19 @@ std::vector<PicturePair> parse_pair_list(std::string_view text,
   const Names names(pictures);
   const auto is_known = [&](std::string_view word) { return names.find(word) >= 0; };
   std::vector<PicturePair> pairs;
+  int headings = 0;  // A title, and the columns' names.
+  const auto pattern_of = [](std::string_view name) {
+    std::string letters = stem_of(to_lower(name));
+    std::erase_if(letters, [](unsigned char letter) { return std::isdigit(letter) != 0; });
+    return letters;
+  };
+  // As DJI_1 does, beside DJI_0018.JPG.
+  const auto looks_like_a_name = [&](std::string_view word) {
+    const std::string pattern = pattern_of(word);
+    return !pattern.empty() && word.find_first_of("0123456789") != std::string::npos &&
+           std::ranges::count(pictures, pattern,
+                              [&](const Picture& own) { return pattern_of(own.name); }) > 0;
+  };
   for (Index number = 0; const std::string_view line : split(text, "\n")) {
     ++number;
     // A name may hold a comma, but never a space.
@@ -169,9 +185,10 @@ std::vector<PicturePair> parse_pair_list(std::string_view text,
     if (words.empty() || (trim(words[0], "\"").starts_with('#') && !is_known(words[0]))) continue;
     const bool is_heading =
         pairs.empty() && std::ranges::none_of(words, [&](std::string_view word) {
-          return is_known(word) || !image_extension(trim(word, "\"'")).empty();
+          return is_known(word) || !image_extension(trim(word, "\"'")).empty() ||
+                 looks_like_a_name(word);
         });
-    if (is_heading) continue;
+    if (is_heading && ++headings <= 2) continue;
     if (words.size() != 2) {
       throw Error(fmt::format("line {} has {} field{}; give two names a line", number, words.size(),
                               words.size() == 1 ? "" : "s"));

@@ -54,7 +54,8 @@ SharedOutput::SharedOutput(std::filesystem::path path, std::optional<Shard> shar
     StagedFiles trial(path_);
     trial.stage(path_);  // Makes the folder, or says why nothing can be written there.
     std::ofstream(own, std::ios::app).close();
-    if (flock(file_.emplace(own).descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    file_.emplace(own);
+    if (flock(lock_.emplace(own).descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
       throw Error("another run is writing it; wait for that one, or choose another name");
     std::vector<Record> records = resumes ? records_in(own, 0, first_line_) : std::vector<Record>{};
     std::erase_if(records, [](const Record& record) { return record.key != checkpoint_key; });

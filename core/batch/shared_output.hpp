@@ -45,7 +45,7 @@ class SharedOutput {
   std::filesystem::path path_;
   std::string first_line_, waiting_, resumed_state_;
   Shard shard_;
-  std::optional<OutputFile> file_;
+  std::optional<OutputFile> lock_, file_;  // The lock outlasts the writing.
   Index written_ = 0;
   bool has_checkpoint_ = false;
 };

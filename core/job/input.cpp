@@ -122,11 +122,21 @@ std::unique_ptr<Reader> open_mask(const std::string& path, const std::string& in
     const Warn naming = [path, warn](const std::string& text) { warn(path + ": " + text); };
     auto reader = open_reader(path, {.stack = is_stack}, naming);
     const ImageInfo& mask = reader->info();
+    if (mask.frames > 1 || (mask.channels > 1 && mask.colour == ColourModel::none)) {
+      throw Error("the mask has several frames or channels; give one with a single image");
+    }
     const auto suits = [&](Extent image) {
       return mask.extent == image ||
              (grid.step.per_plane && mask.extent == Extent{image.x, image.y, 1});
     };
     const Extent file = grid.file.extent;
+    if (!suits(file) && grid.given != grid.step.image.extent && suits(grid.given)) {
+      const Extent shrunk = grid.step.image.extent;
+      const VoxelMap map = VoxelMap::coarse(
+          {real(grid.given.x) / real(shrunk.x), real(grid.given.y) / real(shrunk.y), 1});
+
+      return onto_grid(std::move(reader), {{.extent = grid.given}, map, grid.step});
+    }
     const bool is_scaled = !is_placed && !suits(grid.step.image.extent) &&
                            (mask.extent.z == 1 || mask.extent.z == file.z) &&
                            has_proportions_of(mask.extent, file);
@@ -140,9 +150,7 @@ std::unique_ptr<Reader> open_mask(const std::string& path, const std::string& in
               ? "it is turned, as viewers turn a photo by its EXIF orientation, so turn it back"
               : "give a mask of the same proportions"));
     }
-    if (mask.frames > 1 || (mask.channels > 1 && mask.colour == ColourModel::none)) {
-      throw Error("the mask has several frames or channels; give one with a single image");
-    }
+
     if (is_placed) require_same_grid(mask, is_on_file ? grid.file : grid.step.image, input);
     if (!is_placed) warn_of_mask_in_alpha(*reader, naming);
     return is_on_file ? onto_grid(std::move(reader), grid) : std::move(reader);

@@ -31,6 +31,8 @@ struct StepGrid {
   const ImageInfo& file;
   VoxelMap to_file;
   const Subject& step;
+  // What the step was given, where it shrinks that first.
+  Extent given = step.image.extent;
 };
 
 // The mask at `path` on the step's grid: as large as its image, or with --per-plane perhaps as one

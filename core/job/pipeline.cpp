@@ -62,6 +62,7 @@ void Pipeline::attach(Index number) {
     work.warn(label + text);
   };
   if (traits.takes_grey) image_ = &grey_of(*image_, warn);
+  const Extent given = image_->info().extent;
   if (const Operation* first = wanted.operation->first_filter()) {
     auto step = std::make_unique<Step>(
         Step{{image_->info(), wanted.per_plane, warn}, work, *image_, input_.file, number});
@@ -88,8 +89,8 @@ void Pipeline::attach(Index number) {
       return std::vector<bool>(values.begin(), values.end());
     };
   } else if (path != sides.end()) {
-    const StepGrid grid{input_.file, VoxelMap::shift(input_.box.corner()).after(to_input_),
-                        subject};
+    const StepGrid grid{input_.file, VoxelMap::shift(input_.box.corner()).after(to_input_), subject,
+                        given};
     Reader& mask =
         *masks_.emplace_back(open_mask(path->second, job_.input, grid, options_.read.stack,
                                        traits.product == Product::image, warn));

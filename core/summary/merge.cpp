@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <map>
 #include <set>
 #include <unordered_map>
 
@@ -65,6 +66,7 @@ Summary merge_reports(const ReportFiles& files, bool keep_item_json) {
   Summary merged{.unreadable = files.failures};
   // Where each item is, by job and then by input.
   std::unordered_map<std::string, std::unordered_map<std::string, std::size_t>> places;
+  std::map<std::pair<std::string, decltype(ReportedRun::shard)>, std::size_t> latest;
   for (const std::string& path : files.paths) {
     Summary report;
     try {
@@ -76,6 +78,7 @@ Summary merge_reports(const ReportFiles& files, bool keep_item_json) {
     std::ranges::move(report.runs, std::back_inserter(merged.runs));
     for (ReportedItem& item : report.items) {
       item.run += first_run;
+      latest[{merged.runs[item.run].job, merged.runs[item.run].shard}] = item.run;
       const auto [place, is_new] = places[merged.runs[item.run].job].try_emplace(
           fs::path(item.input).lexically_normal(), merged.items.size());
       if (is_new) {
@@ -86,6 +89,13 @@ Summary merge_reports(const ReportFiles& files, bool keep_item_json) {
     }
     std::ranges::move(report.unreadable, std::back_inserter(merged.unreadable));
   }
+  // A set lists a feature file only when it fails, so a later run that does not has read it.
+  std::erase_if(merged.items, [&](const ReportedItem& item) {
+    const ReportedRun& run = merged.runs[item.run];
+    const std::size_t last = latest.at({run.job, run.shard});
+    return run.job.starts_with("match ") && to_lower(run.job).ends_with(".txt") &&
+           item.run != last && item.outcome == Outcome::failed && merged.runs[last].stopped.empty();
+  });
   return merged;
 }
 

@@ -92,6 +92,10 @@ def test_degenerate_matches(gpuimg, backend, geometry):
     cases = {
         "copy": (spread, spread),
         "line": (along * [1, 2], along * [2, 1]),
+        "strays": (
+            np.vstack([along * [1, 2], spread[:10]]),
+            np.vstack([along * [2, 1], spread[-10:]]),
+        ),
         "point": (0 * spread, 0 * spread + 5),
         "chance": (spread, rng.permutation(spread)),
         "huge": (spread * 1e35, rng.permutation(spread)),
@@ -151,6 +155,7 @@ def test_which_pairs_are_tried(gpuimg):
     "text",
     [
         "house/8.jpg house/10.jpg\ntree1.png tree2.png",
+        "house/8 house/10\ntree1 tree2.png",
         "# pairs\n\ntree2.png\ttree1.png\r\nhouse/8.jpg\thouse/10.jpg\r\ntree1.png tree2.png\r\n",
         '\ufeffMy pairs\nimage 1,image 2\n"house/8.jpg","house/10.jpg",\n,,\ntree1.png, tree2.png\n',
         "house\\8.JPG;./house/10.jpg\ntree1.png.txt features/tree2.png.txt\ntree0.png tree0.png\n",
@@ -170,6 +175,8 @@ def test_a_list_of_pairs_is_read_as_meant(gpuimg, text):
         ("tree0.png tree1.png\n\ntree0.png bush.png\n", "line 3: bush.png is not in the set"),
         ("a.jpg b.jpg\ntree0.png tree1.png\n", "line 1: a.jpg is not in the set"),
         ("tree0.png tree1.png tree2.png\n", "line 1 has 3 fields"),
+        ("tree7 tree8\ntree0.png tree1.png\n", "line 1: tree7 is not in the set"),
+        ("a b\nc d\ne f\ntree0.png tree1.png\n", "line 3: e is not in the set"),
         ("a b\n", "names no pair"),
     ],
 )
@@ -216,6 +223,12 @@ def test_a_bad_file_costs_only_its_own_pairs(gpuimg, pairs):
     assert "no other picture: flat.jpg" in said
     assert list(read_match_list()) == LINKS
     assert json.loads(Path("r.json").read_text())["totals"] == {"ok": 1, "failed": 2, "skipped": 0}
+    shutil.copy("r.json", "first.json")
+    assert "matching 0 pairs" in gpuimg(f"{SET} --pairs {pairs} --resume", status=1).stderr
+    for name in ("cut", "empty"):
+        shutil.copy("features/flat.jpg.txt", f"features/{name}.jpg.txt")
+    gpuimg(f"{SET} --pairs {pairs} --resume")
+    gpuimg("report first.json r.json")
 
 
 @pytest.mark.usefixtures("two_scenes")
@@ -231,6 +244,8 @@ def test_shards_in_any_order_give_one_runs_list(gpuimg, shards):
     assert Path("out/links.ppm").exists()
     reports = [json.loads(path.read_text()) for path in Path("reports").iterdir()]
     assert sum(report["items"][0]["results"]["pairs"] for report in reports) == 21
+    last = json.loads(Path("reports/0.json").read_text())["items"][0]["results"]
+    assert last["matches"] == sum(map(len, read_match_list("whole.txt").values()))
     gpuimg("report reports/")
 
 

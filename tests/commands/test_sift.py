@@ -150,6 +150,7 @@ def test_an_unsuited_range_gets_a_warning_with_the_remedy(gpuimg, sift, backend)
     plain = sift(image)
     narrow = 29000 + 4 * np.uint16(image)
     narrow[::70, ::90] = 65535
+    narrow[-1] = 0
     for values in (narrow, np.float32(image), np.uint16(image) * 16):
         np.save("in.npy", values)
         said = gpuimg("sift in.npy -o out.txt", backend).stderr
@@ -159,6 +160,24 @@ def test_an_unsuited_range_gets_a_warning_with_the_remedy(gpuimg, sift, backend)
     for values, words in ((image * np.nan, "NaN"), (image, "wrote"), (0 * narrow + 9, "wrote")):
         np.save("in.npy", values)
         assert words in gpuimg("sift in.npy -o out.txt").stderr.splitlines()[0]
+
+
+def test_auto_takes_the_black_level_off(sift, backend):
+    raised = np.float32(1e4 + scene(150, 200) / 255)
+    counts = [len(sift(v, "--intensity-scale auto", backend)["x"]) for v in (raised, raised - 9999)]
+    assert counts[0] == pytest.approx(counts[1], rel=0.02)
+
+
+def test_the_size_that_an_error_names_fits(gpuimg):
+    np.save("in.npy", scene(600, 800))
+    command = "sift in.npy --keep coarse --max-features 800 --memory 14M -o a.npz"
+    gpuimg(command + re.search(r" --max-size \d+", gpuimg(command, status=1).stderr)[0])
+
+
+def test_a_crops_mask_is_shrunk_with_it(sift):
+    np.save("mask.npy", np.uint8(np.ogrid[:150, :200][1] > 100).repeat(150, 0))
+    found = sift(scene(300, 400), "--crop :200,:150 --mask mask.npy --max-size 160")
+    assert 99 < found["x"].min() < 120
 
 
 def test_coarse_keeps_the_largest(sift, backend):

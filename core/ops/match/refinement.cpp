@@ -225,16 +225,29 @@ Matrix from_parallax(const Matrix& plane, Places off_plane, double limit) {
   return best.matrix;
 }
 
+// In either picture. A line leaves the model free to take in a few strays as well.
 bool lie_on_a_line(Places matches, double limit) {
-  Eigen::Matrix4Xd places =
-      Eigen::Matrix4Xf::Map(&matches.front().x, 4, std::ssize(matches)).cast<double>();
-  places.colwise() -= places.rowwise().mean().eval();
-  return std::ranges::any_of(std::array{0, 2}, [&](int row) {
-    const auto x = places.row(row), y = places.row(row + 1);
-    const double xx = x.dot(x), yy = y.dot(y),
-                 least = (xx + yy) / 2 - std::hypot((xx - yy) / 2, x.dot(y));
-    return least < limit / 4 * real(places.cols());
-  });
+  const Index count = std::ssize(matches), most_strays = std::min(8 + count / 50, count / 4);
+  std::uint64_t state = 0;
+  for (int trial = 0; trial < 32; ++trial) {
+    const auto place = [&](PlacePair match) {
+      return trial % 2 == 0 ? Eigen::Vector2d(match.x, match.y) : Eigen::Vector2d(match.u, match.v);
+    };
+    const Eigen::Vector2d start = place(matches[random_below(state, static_cast<int>(count))]),
+                          along =
+                              place(matches[random_below(state, static_cast<int>(count))]) - start;
+    Index strays = 0;
+    for (auto match = matches.begin(); match != matches.end() && strays <= most_strays; ++match) {
+      const Eigen::Vector2d step = place(*match) - start;
+      const double across =
+          along.isZero(0)
+              ? step.squaredNorm()
+              : std::pow(step.x() * along.y() - step.y() * along.x(), 2) / along.squaredNorm();
+      strays += across < limit ? 0 : 1;
+    }
+    if (strays <= most_strays) return true;
+  }
+  return false;
 }
 
 template <TwoViewModel Model>

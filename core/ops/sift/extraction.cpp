@@ -72,9 +72,9 @@ void require_room(Extent picture, const ImageInfo& image, const SiftOptions& opt
                                          to_string(fitting), std::max(fitting.x, fitting.y));
   if (!is_numbered(picture))
     throw Error(fmt::format("{} is more than sift can take; {}", to_string(picture), remedy));
-  throw OverMemoryLimit(fmt::format("{} needs {} MiB, but {} MiB may be used; raise --memory, {}",
-                                    to_string(picture), ceil_div(needed(picture), 1 << 20),
-                                    memory >> 20, remedy));
+  throw OverMemoryLimit(
+      fmt::format("{} needs {} MiB, but {} MiB may be used; raise --memory, or {}",
+                  to_string(picture), ceil_div(needed(picture), 1 << 20), memory >> 20, remedy));
 }
 
 // By score, and then by place. The back end's order among equal scores is that of the sites.
@@ -102,12 +102,14 @@ void sort_rows(Features& features, bool is_sorted_by_score) {
   }
 }
 
-// Where the values lie, but for a thousandth at each end, so that hot pixels do not count.
+// Where the values lie, but for a thousandth at each end, so that hot pixels do not count. Nor do
+// 0 and `white`, which stand for no data and for saturation.
 struct ValueRange {
   double low = 0, high = 0;
 
-  explicit ValueRange(std::vector<float> sample) {
-    std::erase_if(sample, [](float value) { return !std::isfinite(value); });
+  ValueRange(std::vector<float> sample, double white) {
+    std::erase_if(
+        sample, [&](float value) { return !std::isfinite(value) || value == 0 || value == white; });
     if (sample.empty()) return;
     std::vector<float> ends(sample.size() / 1000 + 1);
     std::ranges::partial_sort_copy(sample, ends);
@@ -190,8 +192,9 @@ class SiftSearch final : public FeatureSearch {
     sample = Grid<float>(backend_.memory(), sampling.extent());
     sampling.out = sample.view.data;
     backend_.sift().apply(sampling);
-    const double spread = options_.stretches ? ValueRange(values_of(sample)).spread() : 0;
-    const auto scale = static_cast<float>(spread > 1e-30 ? 1 / spread : scale_);
+    const ValueRange range(options_.stretches ? values_of(sample) : std::vector<float>{},
+                           white_of(step_.file));
+    const auto scale = static_cast<float>(range.spread() > 1e-30 ? 1 / range.spread() : scale_);
 
     const ScaleSpace& space = pyramid_->space();
     Buffer tally;
@@ -205,7 +208,7 @@ class SiftSearch final : public FeatureSearch {
                                    as<SiftTally>(tally));
     };
     start(extent_.voxels() / 32);
-    pyramid_->build(picture, scale, as<SiftTally>(tally), search);
+    pyramid_->build(picture, static_cast<float>(range.low), scale, as<SiftTally>(tally), search);
     const SiftTally noted = backend_.to_host(as<SiftTally>(tally), 1).front();
     if (noted.saw_non_finite != 0)
       step_.warn("NaN and infinite pixels are taken as 0; --mask keeps features off them");
@@ -218,7 +221,7 @@ class SiftSearch final : public FeatureSearch {
 
   void warn_of_range(std::vector<float> sample) {
     if (options_.intensity_scale || options_.stretches || has_warned_) return;
-    const ValueRange range(std::move(sample));
+    const ValueRange range(std::move(sample), white_of(step_.file));
     const double spread = range.spread() * scale_;
     // As from a camera of 14 bits or fewer, in a file of 16.
     const bool is_dim = !is_byte_ && std::max(range.high, -range.low) * scale_ < 0.26;
@@ -289,8 +292,10 @@ std::unique_ptr<FeatureSearch> make_sift_search(const SiftOptions& options, cons
   // the smallest.
   constexpr Index pixels_for_a_feature = 500;
   SiftOptions own = options;
+  const Extent extent = step.frame_extent();
+  const bool was_shrunk = std::max(extent.x, extent.y) == options.max_size;
   own.no_upscale |= options.keep == Keep::coarse && options.max_features > 0 &&
-                    step.frame_extent().voxels() > pixels_for_a_feature * options.max_features;
+                    (was_shrunk || extent.voxels() > pixels_for_a_feature * options.max_features);
   require_room(step.frame_extent(), step.file, own, step.work.budget.back_end);
   return std::make_unique<SiftSearch>(own, step, has_named_keep);
 }

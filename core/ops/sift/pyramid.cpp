@@ -78,7 +78,7 @@ void Pyramid::Blur::operator()(View<const float> in, View<float> out) const {
   filter->run(in, {{-radius, -radius, 0}, Border::mirror}, out);
 }
 
-void Pyramid::build(View<const float> picture, float scale, SiftTally* tally,
+void Pyramid::build(View<const float> picture, float black, float scale, SiftTally* tally,
                     const std::function<void(int)>& finished) {
   SiftPrimitives& primitives = backend_.sift();
   for (int index = 0; index < space_.octave_count; ++index) {
@@ -87,7 +87,7 @@ void Pyramid::build(View<const float> picture, float scale, SiftTally* tally,
       blurs_[level](octave.level(level - 1), octave.level(level));
     };
     if (index == 0) {
-      primitives.apply(PreparePicture{picture, octave.level(1), scale, upscales_, tally});
+      primitives.apply(PreparePicture{picture, octave.level(1), black, scale, upscales_, tally});
       blurs_[0](octave.level(1), octave.level(0));
     } else {
       primitives.apply(

@@ -16,7 +16,7 @@ class Pyramid {
 
   ScaleSpace& space() { return space_; }
   // `finished` hears of each octave, and may start work on it that does not allocate.
-  void build(View<const float> picture, float scale, SiftTally* tally,
+  void build(View<const float> picture, float black, float scale, SiftTally* tally,
              const std::function<void(int)>& finished);
 
  private:

@@ -81,7 +81,7 @@ struct SamplePicture {
 struct PreparePicture {
   View<const float> in;
   View<float> out;
-  float scale = 1;
+  float black = 0, scale = 1;
   bool upscales = true;
   SiftTally* tally = nullptr;
 
@@ -89,12 +89,12 @@ struct PreparePicture {
   GPUIMG_HOST_DEVICE void operator()(Index x, Index y, Index /*z*/) const {
     const auto at = [&](Index i, Index j) {
       const float value =
-          in.row(std::min(j, in.extent.y - 1), 0)[std::min(i, in.extent.x - 1)] * scale;
+          (in.row(std::min(j, in.extent.y - 1), 0)[std::min(i, in.extent.x - 1)] - black) * scale;
       return std::abs(value) < 1e15F ? value : 0;
     };
     const float own = at(x, y), right = at(x + 1, y), below = at(x, y + 1),
                 corner = at(x + 1, y + 1);
-    if (own == 0 && in.row(y, 0)[x] * scale != 0) raise_to(&tally->saw_non_finite, 1);
+    if (own == 0 && (in.row(y, 0)[x] - black) * scale != 0) raise_to(&tally->saw_non_finite, 1);
 
     if (!upscales) {
       out.row(y, 0)[x] = own;
