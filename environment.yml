@@ -11,6 +11,7 @@ dependencies:
   - ninja
   - ccache
   - pkg-config
+  - blosc
   - catch2
   - cli11
   - eigen
@@ -29,5 +30,6 @@ dependencies:
   - spdlog
   - tbb-devel
   - zlib
+  - zstd
   # For the tests of whole commands.
-  - python >=3.10
+  - python >=3.11

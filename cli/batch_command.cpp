@@ -112,10 +112,15 @@ void add_scratch_option(Options& options, std::filesystem::path& scratch) {
 
 void add_control_options(Options& options, BatchOptions& batch) {
   options.group("Batch");
-  options.flag("--resume", batch.resume, "Skip inputs whose outputs are whole and up to date");
+  options.flag("--resume", batch.job.resumes,
+               "Skip inputs whose outputs are whole and up to date, and finished blocks of a store "
+               "or a table");
   add_shard_option(
       options, batch.shard,
       "Do part I of N, counted from 0; parts are balanced by size (default: all inputs)");
+  options.flag("--split", batch.split,
+               "Let --shard divide the blocks of each input, and not the list; the last to end "
+               "writes the store or table");
   options.flag("--fail-fast", batch.fail_fast, "Stop at the first input that fails");
   options.flag("--dry-run", batch.dry_run, "List what would be done, and write nothing");
 }
@@ -147,6 +152,7 @@ void add_batch_options(Options& options, BatchOptions& batch, bool has_operation
   }
   options.text("--preview", "FILE.png", batch.preview, "A picture of input and result");
   options.text("--report", "FILE", batch.report, "Timing report, .json or .csv");
+  if (batch.product != Product::features) add_store_options(options, job.write);
   options.group("Reading");
   options.text("--channel", "N|NAME", job.channel,
                "Work on one channel, such as 1 or green (default: filters take each channel, and "
@@ -188,7 +194,8 @@ void add_shard_option(Options& options, std::optional<Shard>& shard, const std::
 
 Scope scope_of_group(std::string_view title) {
   if (title == "Reading" || title.starts_with("Raw input")) return Scope::reading;
-  return title == "Input and output" || title == "Batch" || title == "Machine" || title == "General"
+  return title == "Input and output" || title.starts_with("OME-Zarr") || title == "Batch" ||
+                 title == "Machine" || title == "General"
              ? Scope::chain
              : Scope::step;
 }
@@ -212,6 +219,12 @@ void BatchCommand::declare(Index step, Options& options) {
 ExitStatus BatchCommand::run(const Invocation& invocation) {
   JobOptions& job = batch_.job;
   batch_.command = invocation.arguments;
+  if (batch_.split) job.split = batch_.shard;
+  if (job.split && (job.repeat > 0 || batch_.machine.verify))
+    throw UsageError(
+        "--repeat and --verify need all blocks in one run; leave them out, or --split");
+  if (job.split && job.split->count > 10'000)
+    throw UsageError("--split takes at most 10,000 shards; give fewer");
   refuse_spaced_lists(batch_.command, batch_.inputs);
   if (batch_.output.empty())
     throw UsageError(job.label(std::ssize(steps_) - 1) +

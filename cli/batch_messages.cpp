@@ -54,7 +54,8 @@ class Messages final : public BatchObserver {
   }
 
   void finished(const JobResult& result) override {
-    const bool has_news = result.error || !result.warnings.empty() || result.verification;
+    const bool has_news =
+        result.error || !result.warnings.empty() || !result.waiting.empty() || result.verification;
     if (has_news || verbosity().verbose) bar_->clear();
     if (const auto& check = result.verification) {
       const std::string verdict = fmt::format(
@@ -70,6 +71,7 @@ class Messages final : public BatchObserver {
       channel_ = result.channel;
       log_info("working on channel " + channel_);
     }
+    if (!result.waiting.empty()) log_info(result.input + ": " + result.waiting);
     if (result.skipped) return log_detail(result.input + " is up to date");
     if (is_dry_run_) {
       log_info(result.input + ": " + result.plan);

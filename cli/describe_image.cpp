@@ -67,6 +67,10 @@ Json describe_as_json(const std::string& path, const ImageInfo& image, const Sta
       {"channels", image.channels},
       {"channel_names", names},
       {"frames", image.frames},
+      {"levels", image.levels},
+      {"chunks", image.chunks.bytes > 0
+                     ? Json{image.chunks.extent.x, image.chunks.extent.y, image.chunks.extent.z}
+                     : Json()},
       {"type", name_of(image.stored_type.value_or(image.type))},
       {"scaled", image.stored_type.has_value()},
       {"spacing",
@@ -103,6 +107,9 @@ std::string describe_as_text(const std::string& path, const ImageInfo& image,
           (geometry.frame_seconds ? fmt::format(", {:.7g} s apart", *geometry.frame_seconds) : ""));
   text += line("type", fmt::format("{}{}", name_of(image.stored_type.value_or(image.type)),
                                    image.stored_type ? ", with a slope and an intercept" : ""));
+  if (image.chunks.bytes > 0)
+    text += line("store", fmt::format("{}, in chunks of {}", count_of(image.levels, "level"),
+                                      to_string(image.chunks.extent)));
   text += line("spacing", describe_spacing(geometry));
   if (geometry.world != World::unknown) text += line("world", std::string(name_of(geometry.world)));
   if (geometry.origin)

@@ -57,7 +57,15 @@ void add_read_options(Options& options, ReadOptions& read) {
         read.series = parse_number<Index>(text);
         if (read.series.value_or(-1) < 0) throw UsageError("give a number, counted from 0");
       },
-      "Which image of a file with several, such as OME-TIFF positions (default: 0)");
+      "Which image of a file with several, such as OME-TIFF positions or a plate's fields "
+      "(default: 0)");
+  options.parsed(
+      "--level", "N",
+      [&read](const std::string& text) {
+        read.level = parse_number<int>(text).value_or(-1);
+        if (read.level < 0) throw UsageError("give a number, counted from 0");
+      },
+      "Which level of a store's pyramid (default: 0, the finest)");
   options.group("Raw input (.vol, .raw)");
   options.parsed(
       "--shape", "X,Y[,Z]",
@@ -86,6 +94,22 @@ void add_read_options(Options& options, ReadOptions& read) {
       },
       "Voxel size, perhaps with a unit (0.5,0.5,2um); replaces that of any input (default: the "
       "file's)");
+}
+
+void add_store_options(Options& options, WriteOptions& write) {
+  options.group("OME-Zarr output (.zarr)");
+  options.parsed(
+      "--chunks", "X,Y[,Z]",
+      [&write](const std::string& text) {
+        const auto [x, y, z] =
+            parse_per_axis<int>(text, 1, "give positive whole numbers, such as 128,128,32");
+        write.chunks = Extent{x, y, z};
+      },
+      "Voxels in a chunk (default: 128,128,32; for a picture 512,512)");
+  options.integer("--levels", write.levels, 1, 32,
+                  "Levels of the pyramid, with the finest (default: until no side is over 256)");
+  options.integer("--zarr-format", write.zarr_format, 2, 3,
+                  "3 is OME-Zarr 0.5, in shards; 2 is 0.4, for older viewers");
 }
 
 void add_memory_option(Options& options, Index& bytes) {

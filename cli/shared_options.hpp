@@ -6,6 +6,7 @@
 namespace gpuimg {
 
 void add_read_options(Options& options, ReadOptions& read);
+void add_store_options(Options& options, WriteOptions& write);
 void add_memory_option(Options& options, Index& bytes);
 void add_verbosity_options(Options& options);
 

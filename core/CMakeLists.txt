@@ -9,8 +9,8 @@ add_subdirectory(io)
 
 add_library(gpuimg_flow STATIC
   backend/jpeg_check.cpp backend/resampler.cpp
-  flow/adaptors.cpp flow/clock.cpp flow/file_source.cpp flow/image_sink.cpp flow/planner.cpp
-  flow/scratch.cpp flow/windows.cpp)
+  flow/adaptors.cpp flow/checkpoints.cpp flow/clock.cpp flow/file_source.cpp flow/image_sink.cpp
+  flow/planner.cpp flow/scratch.cpp flow/windows.cpp)
 target_link_libraries(gpuimg_flow PUBLIC gpuimg_io)
 
 add_subdirectory(ops)
@@ -24,7 +24,7 @@ add_library(gpuimg_core STATIC
   batch/work_list.cpp batch/work_queue.cpp batch/workers.cpp
   compare/compare_features.cpp compare/compare_images.cpp compare/compare_points.cpp
   compare/difference_image.cpp compare/junit.cpp compare/match_points.cpp compare/statistics.cpp
-  job/channels.cpp job/input.cpp job/job.cpp job/measure.cpp job/output_type.cpp
+  job/channels.cpp job/division.cpp job/input.cpp job/job.cpp job/measure.cpp job/output_type.cpp
   job/overlay.cpp job/pipeline.cpp
   job/point_output.cpp job/runner.cpp job/side_outputs.cpp job/verifier.cpp
   preview/canvas.cpp preview/display_range.cpp preview/feature_pictures.cpp

@@ -28,6 +28,7 @@ KNOW_NO_FILE = {"core/ops", "core/cpu", "cuda"}
 # The only folder in which headers that start like this may be included.
 LIBRARIES = {
     "OpenImageIO/": "core/io/pictures",
+    "blosc": "core/io/zarr",
     "CLI/": "cli",
     "spdlog/": "cli",
     "cuda": "cuda",

@@ -57,7 +57,11 @@ Index available_host_memory() {
   return bytes;
 }
 
-void return_freed_memory_at_once() { mallopt(M_MMAP_THRESHOLD, 1 << 20); }
+void return_freed_memory_at_once() {
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  // Blosc takes and frees its room for each chunk, and should get the same pages back.
+  mallopt(M_TRIM_THRESHOLD, 2 << 20);
+}
 
 void ReturnToPool::operator()(std::byte* data) const {
   const std::scoped_lock lock(pool->mutex_);

@@ -8,6 +8,7 @@
 #include <memory>
 #include <set>
 
+#include <fmt/ranges.h>
 #include <unordered_map>
 #include "core/base/parallel.hpp"
 #include "core/base/text.hpp"
@@ -28,6 +29,11 @@ Facts parameters_of(const JobOptions& options) {
   if (options.type) facts.emplace_back("type", std::string(name_of(*options.type)));
   if (!options.channel.empty()) facts.emplace_back("channel", options.channel);
   if (options.read.series) facts.emplace_back("series", *options.read.series);
+  if (options.read.level > 0) facts.emplace_back("level", options.read.level);
+  if (options.write.chunks) facts.emplace_back("chunks", to_string(*options.write.chunks));
+  if (options.write.levels > 0) facts.emplace_back("levels", Index{options.write.levels});
+  if (options.write.zarr_format != WriteOptions{}.zarr_format)
+    facts.emplace_back("zarr_format", Index{options.write.zarr_format});
   if (options.point_style == PointStyle::napari)
     facts.emplace_back("points", std::string("napari"));
   if (options.crop.voxels != Crop{}.voxels) facts.emplace_back("crop", options.crop.text());
@@ -88,8 +94,8 @@ WorkPlan make_plan(const BatchOptions& options, Journal& journal) {
   for (const ChainStep& step : options.job.chain)
     plan.report.steps.emplace_back(step.name, step.parameters());
   if (!options.job.only_converts()) plan.estimate = estimate_for(plan.jobs, options.job);
-  if (options.shard) {
-    plan.report.list_digest = digest_of_list(plan.jobs);
+  if (options.shard) plan.report.list_digest = digest_of_list(plan.jobs);
+  if (options.shard && !options.split) {
     std::unordered_map<std::string, Index> places;
     for (const Job& job : plan.jobs) places.emplace(job.input, std::ssize(places));
     plan.jobs = take_shard(std::move(plan.jobs), *options.shard);
@@ -100,28 +106,47 @@ WorkPlan make_plan(const BatchOptions& options, Journal& journal) {
   return plan;
 }
 
+// With --split, other shards may have ended inputs since this one did its part of them.
+bool take_counts_of_others(const WorkPlan& plan, Journal& journal, Report& report) {
+  journal.read_again();
+  for (auto job = plan.jobs.begin(); JobResult & item : report.items) {
+    if (!item.waiting.empty())
+      item.counts = journal.up_to_date(*job, journal.sources_of(*job)).value_or(JobResult{}).counts;
+    if (++job; !item.waiting.empty() && item.counts.empty()) return false;
+  }
+  return true;
+}
+
 // An input that failed has no row. A run in which all did leaves an earlier table alone.
 void write_counts(const BatchOptions& options, const WorkPlan& plan, const Report& report,
                   BatchObserver& observer) {
-  if (!options.shard &&
+  const std::optional<Shard> shard = options.split ? std::nullopt : options.shard;
+  if (!shard &&
       std::ranges::all_of(report.items, [](const JobResult& item) { return item.counts.empty(); }))
     return;
+  std::vector<std::string> rows(report.items.size());
+  for (auto own = rows.begin(); const JobResult& item : report.items) {
+    for (const std::string_view row : split(item.counts, "\n")) {
+      if (!row.empty() && !item.error)
+        *own += fmt::format("{},{}\n", csv_text_field(item.input), row);
+    }
+    ++own;
+  }
+  const std::string header = "input,frame,label,count\n";
+  StagedFiles files(options.counts);
+  if (!shard) {
+    return blaming(options.counts, [&] {
+      files.stage_text(options.counts, fmt::format("{}{}", header, fmt::join(rows, "")));
+      files.commit();
+    });
+  }
   std::string settings = text_of(report.parameters);
   for (const auto& [name, parameters] : report.steps) settings += name + text_of(parameters);
   for (const auto& [side, file] : options.side_inputs) settings += side.name() + file.path;
   SharedOutput table(options.counts, options.shard,
                      fmt::format("{}-{}", report.list_digest, std::hash<std::string>{}(settings)));
-  for (std::size_t i = 0; i < report.items.size(); ++i) {
-    const JobResult& item = report.items[i];
-    std::string rows;
-    for (const std::string_view row : split(item.counts, "\n")) {
-      if (!row.empty() && !item.error)
-        rows += fmt::format("{},{}\n", csv_text_field(item.input), row);
-    }
-    table.add(options.shard ? plan.places[i] : 0, rows);
-  }
-  StagedFiles files(options.counts);
-  if (!table.finish("input,frame,label,count\n", files))
+  for (std::size_t i = 0; i < rows.size(); ++i) table.add(plan.places[i], rows[i]);
+  if (!table.finish(header, files))
     return observer.noted(options.counts +
                           " will be written when all shards have ended with these options");
   blaming(options.counts, [&] { files.commit(); });
@@ -129,7 +154,7 @@ void write_counts(const BatchOptions& options, const WorkPlan& plan, const Repor
 
 // A lone job has nothing to resume, but a later run on its folder must know its result.
 bool keeps_journal(const BatchOptions& options, const std::vector<Job>& jobs) {
-  if (options.resume || options.shard || jobs.size() != 1) return true;
+  if (options.job.resumes || options.shard || jobs.size() != 1) return true;
   const Job& job = jobs.front();
   return job.slices.empty() && job.input != options.inputs.front() &&
          fs::path(job.input).parent_path() == fs::path(job.output).parent_path();
@@ -161,7 +186,7 @@ JobResult dry_run(const Job& job, const BatchOptions& options, Journal& journal,
   if (!job.fault.empty()) return {job.input, {}, job.fault};
   JobRunner runner(job, options.job);
   runner.result.outputs = job.all_outputs();
-  if (options.resume && journal.up_to_date(job, journal.sources_of(job))) {
+  if (options.job.resumes && journal.up_to_date(job, journal.sources_of(job))) {
     runner.result.skipped = Skip::up_to_date;
     return runner.result;
   }
@@ -189,10 +214,10 @@ Report run_batch(const BatchOptions& options, const GpuAccess& gpu, BatchObserve
   const std::vector<Job>& jobs = plan.jobs;
   WorkQueue queue(std::move(plan.report), options.dry_run ? "" : options.report, options.fail_fast,
                   wall, observer);
-  Work work{options, jobs, queue, keeps_journal(options, jobs) ? &journal : nullptr};
+  Work work{options, jobs, queue, journal, keeps_journal(options, jobs)};
 
   BackendChoice backends = choose_backend(options.machine, gpu, plan.estimate, [&] {
-    if (!jobs.empty() && !options.resume && !options.dry_run)
+    if (!jobs.empty() && !options.job.resumes && !options.split && !options.dry_run)
       work.first = open_early(jobs.front(), options);
   });
   journal.set_settings(settings_of(options, backends.main()), options.other_inputs,
@@ -203,10 +228,13 @@ Report run_batch(const BatchOptions& options, const GpuAccess& gpu, BatchObserve
       queue.record(*item, dry_run(jobs[*item], options, journal, backends.main()));
     return queue.close(0, 0);
   }
-  if (options.resume) remove_leftovers(jobs, options.report);
+  // Another shard of the same blocks may be writing the outputs just now.
+  if (options.job.resumes)
+    remove_leftovers(options.job.split ? std::vector<Job>{} : jobs, options.report);
   const WorkerTotals totals = run_workers(work, backends);
   Report report = queue.close(totals.memory_bytes, totals.workers);
-  if (!options.counts.empty()) write_counts(options, plan, report, observer);
+  if (!options.counts.empty() && take_counts_of_others(plan, journal, report))
+    write_counts(options, plan, report, observer);
   return report;
 }
 

@@ -23,7 +23,8 @@ struct BatchOptions {
   std::vector<std::string> other_inputs;  // Such as a kernel's file: no output may replace them.
   std::vector<std::string> command;       // For the report.
   std::optional<Shard> shard;
-  bool resume = false, fail_fast = false, dry_run = false;
+  bool split = false;  // The shard is one of each input's blocks, and not of the list.
+  bool fail_fast = false, dry_run = false;
   JobOptions job;
   MachineOptions machine;
 };

@@ -47,7 +47,10 @@ class FolderWalk {
     for (const auto& [name, is_folder] : entries) {
       const fs::path path = folder / name;
       const bool hidden = name.starts_with('.');
-      if (is_folder) {
+      if (is_folder && is_store(path)) {
+        if (hidden || rules_.is_input) continue;
+        if (!is_output(path)) found_.files.push_back({path, relative.string()});
+      } else if (is_folder) {
         if (!rules_.recursive || hidden) continue;
         if (is_output(path)) {
           leave_out(path);
@@ -123,7 +126,7 @@ std::string key_of(const fs::path& path) { return path.lexically_normal(); }
 enum class Named { plane, unreadable, other };
 
 Named kind_of_named(const FoundInput& file, const ReadOptions& options) {
-  if (file.folder) return Named::other;
+  if (file.folder || is_store(file.path)) return Named::other;
   try {
     const auto reader = open_reader(file.path, options, [](const std::string&) {});
     return reader->info().extent.z == 1 && reader->info().frames == 1 ? Named::plane : Named::other;
@@ -188,8 +191,10 @@ FoundInputs find_inputs(const std::vector<std::string>& paths, const FolderRules
   FoundInputs found;
   std::vector<std::string> others;
   for (const std::string& path : paths) {
-    if (std::error_code missing; !fs::is_directory(path, missing)) {
-      if (path.ends_with('/')) {
+    if (!is_plain_folder(path)) {
+      if (is_store(path)) {
+        found.files.push_back({with_name(path)});
+      } else if (path.ends_with('/') && path.find("://") == std::string::npos) {
         found.failures.push_back({path, "there is no such folder; check the name"});
       } else {
         found.files.push_back({path});

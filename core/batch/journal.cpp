@@ -75,6 +75,7 @@ std::string seen_from(const fs::path& folder, const fs::path& file) {
 std::string state_of(const fs::path& file) {
   struct stat status {};
   if (stat(file.c_str(), &status) != 0) return "none;";
+  if (S_ISDIR(status.st_mode) && is_zarr_node(file)) return state_of(zarr_node_file(file));
   return fmt::format("{} {}.{};", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 }
 
@@ -86,7 +87,23 @@ std::string state_of_slice(const fs::path& slice) {
   return state;
 }
 
+// Its chunks may be millions, but a folder's time changes when one is added or replaced.
+std::string state_of_store(const fs::path& store) {
+  std::error_code error, ignored;
+  // An array's own folder may hold its chunks.
+  std::size_t folders = fs::exists(store / ".zarray", ignored)
+                            ? fs::last_write_time(store, ignored).time_since_epoch().count()
+                            : 0;
+  for (fs::recursive_directory_iterator entry(store, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (entry->is_directory(ignored))
+      folders += entry->last_write_time(ignored).time_since_epoch().count();
+  }
+  return state_of(store) + state_of(store / ".zattrs") + std::to_string(folders);
+}
+
 std::string state_with_partners(const fs::path& file) {
+  if (is_store(file)) return state_of_store(file);
   std::error_code ignored;
   const auto state_of_partner = fs::is_directory(file, ignored) ? state_of_slice : state_of;
   std::string state = state_of(file);
@@ -117,12 +134,14 @@ void Journal::set_settings(const Facts& settings, const std::vector<std::string>
                            bool needs_counts) {
   needs_counts_ = needs_counts;
   settings_ = std::string(version()) + text_of(settings);
-  for (const std::string& file : shared_inputs) settings_ += state_with_partners(file);
+  shared_inputs_.clear();
+  for (const std::string& file : shared_inputs) shared_inputs_ += state_with_partners(file);
 }
 
 Journal::Digest Journal::sources_of(const Job& job) const {
   const fs::path folder = fs::path(job.output).parent_path();
-  std::string text = settings_ + seen_from(folder, job.input) + state_with_partners(job.input);
+  std::string text =
+      settings_ + shared_inputs_ + seen_from(folder, job.input) + state_with_partners(job.input);
   for (const fs::path& slice : job.slices)
     text += slice.filename().string() + state_of_slice(slice);
   for (const auto& [side, file] : job.side_inputs) {
@@ -131,6 +150,13 @@ Journal::Digest Journal::sources_of(const Job& job) const {
   for (const auto& [side, file] : job.side_outputs) text += side.name() + seen_from(folder, file);
   if (!job.preview.empty()) text += "preview" + seen_from(folder, job.preview);
   return std::hash<std::string>{}(text);
+}
+
+std::string Journal::settings_of(Job job) const {
+  job.preview.clear();
+  job.side_outputs.clear();
+  return fmt::format("version={};{}inputs={};", version(), settings_.substr(version().size()),
+                     sources_of(job));
 }
 
 std::optional<JobResult> Journal::up_to_date(const Job& job, Digest sources) {
@@ -176,9 +202,9 @@ void Journal::note(const Job& job, Digest sources, const JobResult& result,
                   (count ? fmt::format("{}={}", count->first, count->second) : "=") +
                       (result.counts.empty() ? "" : "\n" + result.counts),
                   staged.files().size());
-  for (const auto& [temporary, target] : staged.files()) {
-    const std::string name = seen_from(output.parent_path(), target);
-    record += name + '\0' + stamp_of(name, temporary) + '\0';
+  for (const StagedFiles::File& file : staged.files()) {
+    const std::string name = seen_from(output.parent_path(), file.target);
+    record += name + '\0' + stamp_of(name, file.temporary) + '\0';
   }
   // One append, since other workers write here too. If it fails, the job is only done again.
   const int journal =

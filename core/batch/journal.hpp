@@ -25,12 +25,15 @@ class Journal {
 
   // To be taken before the inputs are read.
   Digest sources_of(const Job& job) const;
+  // What its blocks depend on, as text.
+  std::string settings_of(Job job) const;
 
   // The job as skipped, with its outputs and its count, if its files are as it would make them.
   std::optional<JobResult> up_to_date(const Job& job, Digest sources);
   // What the latest job with this main `output` wrote, current or not, but for the files that
   // anything else has changed since: those are the user's.
   std::vector<std::string> own_files(const std::filesystem::path& output);
+  void read_again() { folders_.clear(); }  // For what other processes have noted since.
 
   // Comes before the commit, so that no file appears without its record.
   void note(const Job& job, Digest sources, const JobResult& result, const StagedFiles& staged);
@@ -54,7 +57,7 @@ class Journal {
   const std::string& file_for(const std::filesystem::path& folder);
   const Folder& folder_of(const std::filesystem::path& output);
 
-  std::string settings_;
+  std::string settings_, shared_inputs_;
   bool needs_counts_ = false;
   std::mutex mutex_;
   std::unordered_map<std::string, Folder> folders_;

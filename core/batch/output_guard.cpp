@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include "core/base/text.hpp"
 #include "core/io/image_io.hpp"
+#include "core/io/limits.hpp"
 #include "core/io/slices.hpp"
 
 namespace gpuimg {
@@ -17,10 +19,33 @@ UsageError shared_output(const fs::path& file, const std::string& one, const std
       file.string(), one, other)};
 }
 
+// The folders above `path` that are named as stores.
+std::vector<std::string> stores_round(const std::string& path) {
+  std::vector<std::string> stores;
+  const std::string lower = to_lower(path);
+  for (auto at = lower.find(".zarr/"); at != std::string::npos; at = lower.find(".zarr/", at + 1))
+    stores.push_back(path.substr(0, at + 5));
+  return stores;
+}
+
+// Those of its values, since its files may be millions.
+std::int64_t bytes_in_store(const fs::path& path) {
+  try {
+    return stored_bytes(open_reader(path, {}, [](const std::string&) {})->info());
+  } catch (const Error&) {
+    return 0;
+  }
+}
+
 }  // namespace
 
 std::int64_t OutputGuard::add_input(const fs::path& path) {
   std::int64_t bytes = add_file(path);
+  for (const std::string& store : stores_round(resolved(path))) add_file(store);
+  if (is_store(path)) {
+    add_file(zarr_node_file(path));
+    return bytes_in_store(path);
+  }
   const std::vector<fs::path> partners = partners_of(path);
   if (std::error_code ignored; fs::is_directory(path, ignored)) return add_slices(partners);
   for (const fs::path& file : partners) bytes += add_file(file);
@@ -52,6 +77,15 @@ void OutputGuard::add_output(const fs::path& path, const std::string& source) {
     const std::string place = resolved(file);
     if (const auto [entry, is_new] = sources_.emplace(place, source); !is_new)
       throw shared_output(file, entry->second, source);
+    // A store is replaced with all that is in it.
+    std::vector<std::string> stores = stores_round(place);
+    in_stores_.insert(stores.begin(), stores.end());
+    stores.push_back(place);
+    for (const std::string& store : stores) {
+      if (in_stores_.contains(store) && sources_.contains(store))
+        throw UsageError(store +
+                         ": another output would lie inside this store; put that one beside it");
+    }
     const std::string first = first_slice_like(place);
     if (first.empty()) continue;
     if (sliced_.contains(first)) throw shared_output(file, sliced_[first], source);

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 namespace gpuimg {
@@ -32,6 +33,7 @@ class OutputGuard {
   // The sources of sliced outputs, and of others that are named like a slice, by
   // first_slice_like().
   std::unordered_map<std::string, std::string> sliced_, numbered_;
+  std::unordered_set<std::string> in_stores_;  // Stores that an output lies in.
 };
 
 }  // namespace gpuimg

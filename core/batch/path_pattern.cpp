@@ -71,9 +71,19 @@ void refuse_unknown_fields(const std::string& pattern) {
   }
 }
 
+// plate_A_1_0.zarr for plate.zarr/A/1/0.
+fs::path name_of_store(const std::string& path) {
+  const auto inside = to_lower(path).rfind(".zarr/");
+  if (inside == std::string::npos) return path + ".zarr";
+  const fs::path store = path.substr(0, inside + 5);
+  return store.parent_path() /
+         (stem_of(store) + replace_all(path.substr(inside + 5), "/", "_") + ".zarr");
+}
+
 }  // namespace
 
 fs::path FoundInput::as_file() const {
+  if (slices.empty() && image_extension(path).empty() && is_store(path)) return name_of_store(path);
   if (slices.empty()) return path + slice_extension;
   const fs::path pattern = path;
   const std::string name = pattern.filename();
@@ -88,12 +98,18 @@ PathPattern::PathPattern(std::string text, std::string extension, bool several_i
     : text_(std::move(text)), extension_(std::move(extension)), after_name_(after_name) {
   if (text_.empty()) throw UsageError("an output's name is empty; give a file or a folder");
   refuse_unknown_fields(text_);
-  std::error_code ignored;
+  try {
+    refuse_url(text_);
+  } catch (const Error& error) {
+    throw UsageError(fmt::format("{}: {}", text_, error.what()));
+  }
+  // A shell's completion ends a store's name with a slash.
+  if (text_.ends_with('/') && is_store(text_)) text_.pop_back();
   if (expand(text_, {"a"}) != text_) {
     kind_ = Kind::pattern;
-  } else if (text_.ends_with('/') || fs::is_directory(text_, ignored) ||
-             (several_inputs && image_extension(text_).empty() && !is_table_format(text_) &&
-              !is_feature_format(text_) && !text_.ends_with(".json"))) {
+  } else if (text_.ends_with('/') || is_plain_folder(text_) ||
+             (several_inputs && !is_store(text_) && image_extension(text_).empty() &&
+              !is_table_format(text_) && !is_feature_format(text_) && !text_.ends_with(".json"))) {
     kind_ = Kind::folder;
   } else {
     kind_ = Kind::file;

@@ -141,8 +141,8 @@ std::vector<Case> run_regression(const RegressionOptions& options,
   options.compare.tolerance.validate();
   std::error_code missing;
   const bool stacks = options.compare.read.stack;
-  const bool a_is_folder = !stacks && fs::is_directory(options.a, missing);
-  const bool b_is_folder = !stacks && fs::is_directory(options.b, missing);
+  const bool a_is_folder = !stacks && is_plain_folder(options.a);
+  const bool b_is_folder = !stacks && is_plain_folder(options.b);
   const bool folders = a_is_folder && b_is_folder;
   Pairing pairing;
   if (folders) {

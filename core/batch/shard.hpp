@@ -4,10 +4,6 @@
 
 namespace gpuimg {
 
-struct Shard {
-  Index index = 0, count = 1;
-};
-
 // The places in `jobs`, largest input first. Names settle ties, so the order given does not matter.
 std::vector<Index> largest_first(const std::vector<Job>& jobs);
 

@@ -96,7 +96,7 @@ class WorkList {
     for (const auto& [side, file] : options.side_inputs)
       side_inputs_.try_emplace(side, file.path, file.suffix, false);
     if (!options.input_list.empty()) drop_repeats(found.files);
-    if (options.resume || options.shard) drop_own_results(found.files, journal);
+    if (options.job.resumes || options.shard) drop_own_results(found.files, journal);
     inputs_ = found.files.size();
     if (options.product == Product::points && options.output == standard_output && inputs_ > 1) {
       throw UsageError("-o - prints the table of one input; give a folder for several");
@@ -175,7 +175,18 @@ class WorkList {
       throw UsageError(fmt::format("-o {} and --format {} disagree; leave --format out",
                                    options_.output, options_.format));
     }
-    job.as_slices = options_.job.read.stack && output_.is_folder() && !is_list;
+    const bool is_divisible =
+        options_.product == Product::image
+            ? is_store(job.output)
+            : options_.product == Product::points && is_table_format(job.output);
+    if (options_.split && !is_divisible) {
+      throw UsageError(
+          fmt::format("--split needs a .zarr store for an image, or a .csv table for points, and "
+                      "{} is neither; give one, or leave --split out",
+                      job.output));
+    }
+    job.as_slices = options_.job.read.stack && output_.is_folder() && !is_list &&
+                    !is_store(job.output) && !is_store(job.input);
     if (job.as_slices) {
       const fs::path named = job.output;
       // One volume fills the output folder itself; several get a folder each.
@@ -209,6 +220,12 @@ std::vector<Job> list_jobs(const BatchOptions& options, FoundInputs found, Journ
   }
   for (std::size_t i = 0; i < found.files.size(); ++i)
     jobs.push_back(list.job_for(found.files[i], i));
+  const auto writes_store = [](const Job& job) {
+    return std::ranges::any_of(job.all_outputs(), is_store);
+  };
+  if (options.job.write.levels > 0 && !found.files.empty() &&
+      std::ranges::none_of(jobs, writes_store))
+    throw UsageError("--levels is for a .zarr output; to read one level of a store, give --level");
   return jobs;
 }
 

@@ -128,19 +128,21 @@ class Worker {
   void process(Index item) {
     const Job& job = work_.jobs[item];
     if (!job.fault.empty()) return work_.queue.record(item, {job.input, {}, job.fault});
-    const Journal::Digest sources = work_.journal ? work_.journal->sources_of(job) : 0;
-    if (work_.options.resume) {
-      if (auto skipped = work_.journal->up_to_date(job, sources))
+    const Journal::Digest sources = work_.keeps_journal ? work_.journal.sources_of(job) : 0;
+    if (work_.options.job.resumes) {
+      if (auto skipped = work_.journal.up_to_date(job, sources)) {
+        Checkpoints::remove_spent(job.output);
         return work_.queue.record(item, std::move(*skipped));
+      }
     }
     auto [result, files] = run_until_it_fits(item);
-    if (result.error) return work_.queue.record(item, std::move(result));
-    work_.queue.record(
-        item, std::move(result),
-        [&job, sources, journal = work_.journal, files = std::move(files)](const JobResult& done) {
-          if (journal != nullptr) journal->note(job, sources, done, *files);
-          blaming(job.output, [&] { files->commit(); });
-        });
+    if (result.error || !result.waiting.empty()) return work_.queue.record(item, std::move(result));
+    work_.queue.record(item, std::move(result),
+                       [&job, sources, journal = work_.keeps_journal ? &work_.journal : nullptr,
+                        files = std::move(files)](const JobResult& done) {
+                         if (journal != nullptr) journal->note(job, sources, done, *files);
+                         blaming(job.output, [&] { files->commit(); });
+                       });
   }
 
   // Out of memory, a job goes again alone, and then in ever smaller blocks.
@@ -151,6 +153,7 @@ class Worker {
     for (int attempt = 0;; ++attempt) {
       auto runner = item == 0 ? std::move(work_.first) : nullptr;
       if (!runner) runner = std::make_unique<JobRunner>(job, work_.options.job);
+      runner->settings = [&] { return work_.journal.settings_of(job); };
       try {
         blaming(job.input, [&] {
           runner->open();

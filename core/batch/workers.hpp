@@ -14,7 +14,8 @@ struct Work {
   const BatchOptions& options;
   const std::vector<Job>& jobs;
   WorkQueue& queue;
-  Journal* journal;                  // Null where none is kept.
+  Journal& journal;
+  bool keeps_journal;
   std::unique_ptr<JobRunner> first;  // jobs[0], if it is open already.
 };
 

@@ -89,27 +89,42 @@ void compare_slab(const Box& slab, const Pixels& a, const Pixels& b, Tolerance t
   }
 }
 
+// A store's chunks, unless the other file must go in its order.
+Extent grain_for(const Reader& a, const Reader& b, const DifferenceImage* diff) {
+  if (diff != nullptr && diff->grain() != Extent{}) return diff->grain();
+  Extent grain = std::max(a.info().chunks, b.info().chunks, [](Chunks x, Chunks y) {
+                   return x.extent.z < y.extent.z;
+                 }).extent;
+  if (grain.z == 1) return {};
+  if (diff != nullptr || !a.is_random_access() || !b.is_random_access())
+    grain.y = a.info().extent.y;
+  return grain;
+}
+
 Findings compare_all(const Operand& a, const Operand& b, const CompareOptions& options,
                      DifferenceImage* diff) {
   const auto exceeds_double = [](PixelType type) { return !holds_all_of(PixelType::f64, type); };
   const bool wide = exceeds_double(a.reader->info().type) || exceeds_double(b.reader->info().type);
   MemoryPool pool(options.memory);
   Findings found;
-  for_each_slab(a.reader->info(), options.memory, 4, [&](const Box& slab) {
-    const PixelBuffer buffer_a = a.read(slab, pool), buffer_b = b.read(slab, pool);
-    const Pixels &in_a = buffer_a.pixels, &in_b = buffer_b.pixels;
-    if (diff == nullptr && in_a.type == in_b.type && in_a.step() == in_b.step() &&
-        std::memcmp(in_a.data, in_b.data, in_a.bytes()) == 0) {
-      return;
-    }
-    std::optional<PixelBuffer> gaps;
-    if (diff != nullptr) {
-      gaps.emplace(pool, PixelType::f64, ChannelLayout::planar, in_a.extent, in_a.channels);
-    }
-    (wide ? compare_slab<Exact> : compare_slab<double>)(slab, in_a, in_b, options.tolerance, found,
-                                                        gaps ? &gaps->pixels : nullptr);
-    if (diff != nullptr) diff->add(slab, gaps->pixels, pool);
-  });
+  for_each_slab(
+      a.reader->info(), options.memory, 4,
+      [&](const Box& slab) {
+        const PixelBuffer buffer_a = a.read(slab, pool), buffer_b = b.read(slab, pool);
+        const Pixels &in_a = buffer_a.pixels, &in_b = buffer_b.pixels;
+        if (diff == nullptr && in_a.type == in_b.type && in_a.step() == in_b.step() &&
+            std::memcmp(in_a.data, in_b.data, in_a.bytes()) == 0) {
+          return;
+        }
+        std::optional<PixelBuffer> gaps;
+        if (diff != nullptr) {
+          gaps.emplace(pool, PixelType::f64, ChannelLayout::planar, in_a.extent, in_a.channels);
+        }
+        (wide ? compare_slab<Exact> : compare_slab<double>)(slab, in_a, in_b, options.tolerance,
+                                                            found, gaps ? &gaps->pixels : nullptr);
+        if (diff != nullptr) diff->add(slab, gaps->pixels, pool);
+      },
+      grain_for(*a.reader, *b.reader, diff));
   return found;
 }
 

@@ -16,6 +16,7 @@ DifferenceImage::DifferenceImage(const std::filesystem::path& path, ImageInfo im
     image_ = {.extent = {image_.extent.x, image_.extent.y, 1}, .type = PixelType::u8};
     projection_.resize(image_.extent.voxels());
   }
+  grain_ = write_grain(path, image_, {});
   writer_ = create_writer(path, image_, {}, files_, [](const std::string&) {});
 }
 

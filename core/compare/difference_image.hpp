@@ -13,9 +13,11 @@ class DifferenceImage {
 
   void add(const Box& slab, const Pixels& differences, MemoryPool& pool);  // Planar f64.
   void finish();
+  Extent grain() const { return grain_; }  // What the slabs must be made of.
 
  private:
   ImageInfo image_;
+  Extent grain_;
   double largest_;
   std::vector<std::uint8_t> projection_;  // Empty for floats.
   StagedFiles files_;

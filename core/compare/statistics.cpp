@@ -51,20 +51,23 @@ Statistics measure(Reader& reader, Index memory) {
   const ImageInfo& image = reader.info();
   MemoryPool pool(memory);
   Totals totals;
-  for_each_slab(image, memory, 1, [&](const Box& slab) {
-    const PixelBuffer buffer = read_box(reader, slab, pool);
-    const Index count = buffer.pixels.extent.voxels() * image.channels;
-    std::vector<Totals> parts(ceil_div(count, part_size));
-    parallel_ranges(std::ssize(parts), part_size, [&](Range range) {
-      for (Index i = range.begin; i < range.end; ++i) {
-        parts[i] = visit_type(image.type, [&]<class T>(T) {
-          return totals_of(reinterpret_cast<const T*>(buffer.pixels.data) + i * part_size,
-                           std::min(part_size, count - i * part_size));
+  for_each_slab(
+      image, memory, 1,
+      [&](const Box& slab) {
+        const PixelBuffer buffer = read_box(reader, slab, pool);
+        const Index count = buffer.pixels.extent.voxels() * image.channels;
+        std::vector<Totals> parts(ceil_div(count, part_size));
+        parallel_ranges(std::ssize(parts), part_size, [&](Range range) {
+          for (Index i = range.begin; i < range.end; ++i) {
+            parts[i] = visit_type(image.type, [&]<class T>(T) {
+              return totals_of(reinterpret_cast<const T*>(buffer.pixels.data) + i * part_size,
+                               std::min(part_size, count - i * part_size));
+            });
+          }
         });
-      }
-    });
-    for (const Totals& part : parts) totals.add(part);
-  });
+        for (const Totals& part : parts) totals.add(part);
+      },
+      image.chunks.extent);
   const Index non_finite = image.extent.voxels() * image.channels * image.frames - totals.finite;
   if (totals.finite == 0) return {.non_finite = non_finite};
   return {totals.min, totals.max, static_cast<double>(totals.sum / totals.finite), non_finite};

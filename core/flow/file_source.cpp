@@ -20,9 +20,25 @@ Cost FileSource::cost_of_taking(const Demand& demand) const {
                   .held = demand.overlaps_stages ? bytes : 0,
                   .host = work_.is_host ? 0 : bytes,
                   .copy_ms = work_.copy_ms(bytes),
-                  .overhead_ms = work_.runs_ms(count_runs(demand.block, file.extent))};
+                  .overhead_ms = file.chunks.bytes > 0
+                                     ? 0
+                                     : work_.runs_ms(count_runs(demand.block, file.extent))};
+  if (file.chunks.bytes > 0) return cost + cost_of_decoding(demand, bytes);
   return ReadWindow::is_needed(reader_, demand) ? cost + ReadWindow::cost(work_, file, demand)
                                                 : cost;
+}
+
+// Each chunk that a block touches is decoded whole.
+Cost FileSource::cost_of_decoding(const Demand& demand, Index bytes) const {
+  const ImageInfo& file = reader_.info();
+  Extent touched = demand.block;
+  for (int axis = 0; axis < 3; ++axis) {
+    const Index chunk = file.chunks.extent[axis];
+    if (demand.order != Order::tiled || touched[axis] % chunk != 0)
+      touched[axis] = std::min(touched[axis] + chunk - 1, file.extent[axis]);
+  }
+  return {.host = std::clamp(bytes, 2 * file.chunks.bytes, 256 * file.chunks.bytes),
+          .copy_ms = work_.copy_ms(2 * touched.voxels() * demand.frames * file.voxel_bytes())};
 }
 
 Cost FileSource::cost(const Demand& demand) const {

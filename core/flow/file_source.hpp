@@ -41,6 +41,7 @@ class FileSource final : public Source {
     std::optional<PixelBuffer> on_host, on_device;
   };
 
+  Cost cost_of_decoding(const Demand& demand, Index bytes) const;
   void start_reading(const Box& box, const Demand& demand);
   void stop_reading();
   void note_progress(const Box& box);

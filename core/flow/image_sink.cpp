@@ -16,6 +16,8 @@ ImageSink::ImageSink(Workspace& work, ImageInfo image, Target target)
   blaming(target_.path, [&] {
     if (!target_.as_slices) require_writable(target_.path, image_);
     takes_any_box_ = !target_.as_slices && takes_any_box(target_.path, target_.options);
+    is_store_ = is_store(target_.path);
+    grain_ = write_grain(target_.path, image_, target_.options);
   });
 }
 
@@ -34,15 +36,22 @@ Cost ImageSink::cost(const Demand& demand, const Cost& made) const {
   // The block's room is taken when its first channel has been made.
   cost.peak = std::max(made.peak, (image_.channels > 1 ? made.peak : made.result) + bytes);
   cost.compute_ms *= real(image_.channels);
+  if (is_store_) {
+    // Its pyramid and its chunks on their way. No write is short.
+    cost.overhead_ms = made.overhead_ms;
+    return cost + Cost{.host = bytes, .copy_ms = work_.copy_ms(bytes)};
+  }
   return needs_window(demand.block) ? cost + WriteWindow::cost(work_, image_, demand.block) : cost;
 }
 
 Plan ImageSink::plan_for(const Source& source) const {
-  return work_.plan(source.info().extent, place ? 1 : image_.frames,
-                    [&](const Demand& demand) { return cost(demand, source.cost(demand)); });
+  return work_.plan(
+      source.info().extent, place ? 1 : image_.frames,
+      [&](const Demand& demand) { return cost(demand, source.cost(demand)); }, Cuts::any, grain_);
 }
 
-void ImageSink::create_file(StagedFiles& files) {
+void ImageSink::create_file(StagedFiles& files, const std::filesystem::path& workshop) {
+  target_.options.workshop = workshop;
   if (target_.path.empty()) return;
   const auto create = target_.as_slices ? create_slices : create_writer;
   writing([&] { writer_ = create(target_.path, image_, target_.options, files, work_.warn); });
@@ -50,7 +59,14 @@ void ImageSink::create_file(StagedFiles& files) {
 }
 
 Index ImageSink::pull(Source& source, const Plan& plan, const Inspect& inspect) {
-  const std::vector<Box> boxes = plan.boxes(place ? source.info().frames : image_.frames);
+  const Index clipped =
+      pull(source, plan, plan.boxes(place ? source.info().frames : image_.frames), inspect);
+  finish();
+  return clipped;
+}
+
+Index ImageSink::pull(Source& source, const Plan& plan, const std::vector<Box>& boxes,
+                      const Inspect& inspect) {
   work_.scratch.set_spare_memory(plan.spare_bytes);
   source.expect(plan.demand, boxes);
   start(plan.demand);
@@ -68,7 +84,7 @@ Index ImageSink::pull(Source& source, const Plan& plan, const Inspect& inspect) 
     put(place ? place(box) : box, std::move(*packed));
   }
   source.expect({}, {});
-  finish();
+  flush();
   return clipped;
 }
 
@@ -104,12 +120,17 @@ void ImageSink::put(const Box& box, PixelBuffer pixels) {
       if (writer_ && !is_encoded) write(box.one_frame(i), frame);
     }
     made_.reset();
+    if (written) written(box);
   });
   if (!demand_.overlaps_stages) writing_.get();
 }
 
-void ImageSink::finish() {
+void ImageSink::flush() {
   if (writing_.valid()) writing_.get();
+}
+
+void ImageSink::finish() {
+  flush();
   window_.reset();
   if (writer_) writing([&] { writer_->finish(); });
 }

@@ -26,6 +26,7 @@ class ImageSink {
   ImageSink(Workspace& work, ImageInfo image, Target target);
 
   const ImageInfo& image() const { return image_; }
+  Extent grain() const { return grain_; }  // What its boxes must be made of.
   ChannelLayout layout() const { return writer_ ? writer_->layout() : ChannelLayout::planar; }
 
   // `made` is the cost of one channel of a block.
@@ -33,22 +34,29 @@ class ImageSink {
 
   Plan plan_for(const Source& source) const;
 
-  void create_file(StagedFiles& files);
+  // A store's files are made in `workshop`, if there is one.
+  void create_file(StagedFiles& files, const std::filesystem::path& workshop = {});
   // Rounds and writes what `source` gives for the boxes of `plan`. It returns how many values it
   // had to clamp. `inspect` sees them before that.
   using Inspect = std::function<void(const Box&, Index channel, View<const float>)>;
   Index pull(Source& source, const Plan& plan, const Inspect& inspect = {});
 
+  // The same for some boxes, without finish().
+  Index pull(Source& source, const Plan& plan, const std::vector<Box>& boxes,
+             const Inspect& inspect);
+
   // The parts of pull(), for pixels that come another way. They lie in the back end's memory.
   void start(const Demand& demand);
   PixelBuffer blank(const Box& box);
   void put(const Box& box, PixelBuffer pixels);
+  void flush();
   void finish();
 
   std::string_view encoder() const { return encoder_; }
   std::vector<std::string> files(const StagedFiles& staged) const;
 
-  Watch watch;  // Gets each block as it is stored.
+  Watch watch;                              // Gets each block as it is stored.
+  std::function<void(const Box&)> written;  // Hears of each block that is in the file.
   // Where the source's boxes lie in the image, if they are numbered another way.
   std::function<Box(const Box&)> place;
 
@@ -61,7 +69,8 @@ class ImageSink {
   Workspace& work_;
   ImageInfo image_;
   Target target_;
-  bool takes_any_box_ = true;
+  bool takes_any_box_ = true, is_store_ = false;
+  Extent grain_;
   std::unique_ptr<Writer> writer_;
   std::string_view encoder_;
   Demand demand_;

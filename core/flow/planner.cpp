@@ -35,8 +35,8 @@ Index least_passing(Index low, Index high, const std::function<bool(Index)>& pas
 
 class Planner {
  public:
-  Planner(Extent whole, Index frames, const CostOf& cost_of, const Budget& budget)
-      : whole_(whole), frames_(frames), cost_of_(cost_of), budget_(budget) {}
+  Planner(Extent whole, Index frames, const CostOf& cost_of, const Budget& budget, Extent grain)
+      : whole_(whole), grain_(grain), frames_(frames), cost_of_(cost_of), budget_(budget) {}
 
   std::optional<Plan> plan(Cuts cuts) {
     const Index most_uncut = cuts == Cuts::small ? most_small_voxels : most_uncut_voxels;
@@ -117,34 +117,41 @@ class Planner {
            real(plan.disk_bytes() * frames_) * disk_ms_per_byte;
   }
 
+  Index most_cuts(int axis) const { return ceil_div(whole_[axis], grain_[axis]); }
+  Index side(int axis, Index cuts) const {
+    return std::min(ceil_div(most_cuts(axis), cuts) * grain_[axis], whole_[axis]);
+  }
+
   // Cuts in x break up the file's rows, so they are tried only while they gain.
   void try_cuts(const Demand& options) {
     double best_ms = infinity;
     for (Index across = 1, misses = 0; misses < 3; across = next_count(across)) {
-      const Index width = ceil_div(whole_.x, across);
+      const Index width = side(0, across);
       if (across > 1 && width < least_width) return;
+
       double ms = infinity;
       for (Index layers = 1;; layers = next_count(layers)) {
-        const Index depth = ceil_div(whole_.z, layers);
+        const Index depth = side(2, layers);
         ms = std::min(ms, try_heights(options.of({width, 1, depth})));
-        if (depth == 1) break;
+        if (depth <= grain_.z) break;
       }
       misses = ms < best_ms || best_ms == infinity ? 0 : misses + 1;
       best_ms = std::min(best_ms, ms);
+      if (width <= grain_.x) return;
     }
   }
 
   // From the tallest block that fits, down while that gains. Returns the best time.
   double try_heights(Demand demand) {
     const auto with_bands = [&](Index bands) {
-      demand.block.y = ceil_div(whole_.y, bands);
+      demand.block.y = side(1, bands);
       return fitting(demand);
     };
-    if (!with_bands(whole_.y)) return infinity;
+    if (!with_bands(most_cuts(1))) return infinity;
     double best_ms = infinity;
     Index bands =
-        least_passing(1, whole_.y, [&](Index count) { return with_bands(count).has_value(); });
-    for (int misses = 0; misses < 2 && bands <= whole_.y; bands = next_count(bands)) {
+        least_passing(1, most_cuts(1), [&](Index count) { return with_bands(count).has_value(); });
+    for (int misses = 0; misses < 2 && bands <= most_cuts(1); bands = next_count(bands)) {
       const auto plan = with_bands(bands);
       const double ms = plan ? total_ms(*plan) : infinity;
       misses = ms < best_ms ? 0 : misses + 1;
@@ -156,7 +163,7 @@ class Planner {
 
   static constexpr double infinity = std::numeric_limits<double>::infinity();
 
-  Extent whole_;
+  Extent whole_, grain_;
   Index frames_;
   const CostOf& cost_of_;
   Budget budget_;
@@ -178,8 +185,8 @@ std::vector<Box> Plan::boxes(Index frames) const {
 }
 
 Plan plan_blocks(Extent whole, Index frames, const CostOf& cost_of, Cuts cuts, const Budget& budget,
-                 const Warn& warn) {
-  Planner planner(whole, frames, cost_of, budget);
+                 const Warn& warn, Extent grain) {
+  Planner planner(whole, frames, cost_of, budget, grain);
   const std::optional<Plan> plan = planner.plan(cuts);
   const double factor = plan ? planner.halo_factor(*plan) : 0;
   if (plan && factor <= most_halo_factor) return *plan;
@@ -189,7 +196,7 @@ Plan plan_blocks(Extent whole, Index frames, const CostOf& cost_of, Cuts cuts, c
     more.back_end =
         static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(more.back_end) + 1));
     more.host = std::max(more.host, more.back_end);
-    const auto larger = Planner(whole, frames, cost_of, more).plan(cuts);
+    const auto larger = Planner(whole, frames, cost_of, more, grain).plan(cuts);
     if (!larger || planner.halo_factor(*larger) > most_halo_factor) continue;
     remedy = fmt::format("--memory {} would do", size_text(more.back_end));
     break;
@@ -212,8 +219,8 @@ Workspace::Workspace(Backend& backend, int repeat, std::filesystem::path scratch
       scratch(backend.host_memory(), std::move(scratch_folder)),
       warn(std::move(warn)) {}
 
-Plan Workspace::plan(Extent whole, Index frames, const CostOf& cost_of, Cuts cuts) {
-  const Plan plan = plan_blocks(whole, frames, cost_of, cuts, budget, warn);
+Plan Workspace::plan(Extent whole, Index frames, const CostOf& cost_of, Cuts cuts, Extent grain) {
+  const Plan plan = plan_blocks(whole, frames, cost_of, cuts, budget, warn, grain);
   scratch.require_disk(plan.disk_bytes());
   scratch.set_spare_memory(plan.spare_bytes);
   return plan;

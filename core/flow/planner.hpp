@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/backend/jpeg_codec.hpp"
+#include "core/flow/checkpoints.hpp"
 #include "core/flow/clock.hpp"
 #include "core/flow/scratch.hpp"
 #include "core/flow/source.hpp"
@@ -46,16 +47,17 @@ inline constexpr Index most_uncut_voxels = Index{1} << 28;
 inline constexpr Index voxels_in_a_group = Index{1} << 24;
 
 // The quickest cut that fits, by the costs alone. Throws OverMemoryLimit. Where halos more than
-// triple the work, `warn` hears what memory would do.
+// triple the work, `warn` hears what memory would do. Blocks are made of `grain`.
 Plan plan_blocks(Extent whole, Index frames, const CostOf& cost_of, Cuts cuts, const Budget& budget,
-                 const Warn& warn);
+                 const Warn& warn, Extent grain = {});
 
 // What the sources and sinks of one chain share.
 struct Workspace {
   Workspace(Backend& backend, int repeat, std::filesystem::path scratch_folder, Warn warn);
 
   // Also makes sure of the scratch.
-  Plan plan(Extent whole, Index frames, const CostOf& cost_of, Cuts cuts = Cuts::any);
+  Plan plan(Extent whole, Index frames, const CostOf& cost_of, Cuts cuts = Cuts::any,
+            Extent grain = {});
 
   // For costs: work that takes one core so long, and a copy to or from a file in so many pieces.
   double compute_ms(double core_ms) const { return is_host ? core_ms : core_ms / 1000; }
@@ -71,7 +73,8 @@ struct Workspace {
   Clock clock;
   ScratchSpace scratch;
   Warn warn;
-  JpegCodec* jpeg = nullptr;  // Set where the back end is to code JPEG.
+  JpegCodec* jpeg = nullptr;           // Set where the back end is to code JPEG.
+  Checkpoints* checkpoints = nullptr;  // Set where a search is to keep its blocks there.
 };
 
 // The stretches of a file that such a block lies in.

@@ -47,6 +47,8 @@ struct Cost {
   double compute_ms = 0, copy_ms = 0;  // These grow with a halo.
   double overhead_ms = 0;              // Short reads and writes, and trips to scratch.
 
+  bool needs_frame = false;  // The block cannot be made without work on all of its frame.
+
   // With one more step, which makes `made` bytes of the result and needs `work` bytes for that.
   Cost then(Index made, Index work, double ms) const {
     Cost more = *this;
@@ -56,9 +58,10 @@ struct Cost {
     return more;
   }
   Cost operator+(const Cost& other) const {
-    return {peak + other.peak,       result + other.result,          held + other.held,
-            host + other.host,       parked + other.parked,          compute_ms + other.compute_ms,
-            copy_ms + other.copy_ms, overhead_ms + other.overhead_ms};
+    return {
+        peak + other.peak,       result + other.result,           held + other.held,
+        host + other.host,       parked + other.parked,           compute_ms + other.compute_ms,
+        copy_ms + other.copy_ms, overhead_ms + other.overhead_ms, needs_frame || other.needs_frame};
   }
 };
 

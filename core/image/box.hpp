@@ -37,6 +37,13 @@ struct Box {
   constexpr Range planes_of_frame(Index i) const { return {i * z.size(), (i + 1) * z.size()}; }
 };
 
+// Whether they share a voxel.
+constexpr bool meet(const Box& a, const Box& b) {
+  return std::min(
+             {a.x.shared_with(b.x).size(), a.y.shared_with(b.y).size(), a.z.shared_with(b.z).size(),
+              std::min(a.frame + a.frames, b.frame + b.frames) - std::max(a.frame, b.frame)}) > 0;
+}
+
 // `box` with `halo` more on each side, as far as `whole` goes.
 constexpr Box with_halo(Box box, Offset halo, Extent whole) {
   for (int axis = 0; axis < 3; ++axis) {

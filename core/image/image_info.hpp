@@ -16,6 +16,12 @@ enum class ColourModel { none, grey_alpha, rgb, rgba };
 // How an image is shown to a person. The last two have zero frequency at their centre.
 enum class Look { picture, spectrum, gains };
 
+// The pieces of a store, each of which is decoded whole.
+struct Chunks {
+  Extent extent;
+  Index bytes = 0;  // Of its values; 0 for a format that has none.
+};
+
 // An image is x × y × z voxels, times channels, times frames.
 struct ImageInfo {
   Extent extent;
@@ -27,6 +33,8 @@ struct ImageInfo {
   ColourModel colour = ColourModel::none;
   std::vector<std::string> channel_names;  // Empty, or one for each channel.
   Geometry geometry;
+  Chunks chunks;
+  Index levels = 1;  // Of the pyramid that it is a level of.
   // For mending a carried header: the file's voxels in each of these, and its frames before these.
   Vector3 shrunk_by{1, 1, 1};
   Index skipped_frames = 0;

@@ -97,13 +97,21 @@ PixelBuffer read_box(Reader& reader, const Box& box, MemoryPool& pool) {
 }
 
 void for_each_slab(const ImageInfo& image, Index memory, Index copies,
-                   const std::function<void(const Box&)>& visit) {
+                   const std::function<void(const Box&)>& visit, Extent grain) {
   constexpr Index comfortable = Index{16} << 20;
   const Extent whole = image.extent;
   const Index fitting = memory / (image.channels * 8 * copies);
   if (fitting < whole.x) throw OverMemoryLimit("not even one row fits in memory; raise --memory");
-  const Extent slab = slab_of(
+  Extent slab = slab_of(
       whole, std::min(fitting, std::max(comfortable / image.voxel_bytes(), whole.x * whole.y)));
+  if (grain != Extent{}) {
+    const Index rows = fitting / whole.x, least_height = std::min({grain.y, whole.y, rows});
+    slab.z = std::min({grain.z, whole.z, rows / least_height});
+    const Index height =
+        std::min(rows, std::max<Index>(4 * comfortable / image.voxel_bytes() / whole.x, 1)) /
+        slab.z;
+    slab.y = height >= whole.y ? whole.y : std::max(height - height % least_height, least_height);
+  }
   for (Index frame = 0; frame < image.frames; ++frame)
     std::ranges::for_each(cut(whole, slab, frame), visit);
 }

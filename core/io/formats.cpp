@@ -10,6 +10,7 @@
 #include "core/io/volumes/mrc.hpp"
 #include "core/io/volumes/nrrd.hpp"
 #include "core/io/volumes/vol.hpp"
+#include "core/io/zarr/zarr.hpp"
 
 namespace gpuimg {
 namespace {
@@ -50,6 +51,7 @@ std::vector<Format> make_table() {
     {"MRC", {".mrc", ".map", ".mrcs", ".rec", ".st", ".ccp4", ".mrc.gz", ".map.gz"}, open_mrc,
      create_mrc, {{i8, u16, i16, f16, f32}, {1}, any, any},
      {.spacing = true, .origin = true, .directions = true}},
+    {"OME-Zarr", {".zarr", ".ome.zarr"}, open_zarr, create_zarr, {all_types, {}, any, any}, named},
     {"PGM", {".pgm"}, open_pnm, create_pnm, {{u8, u16}, {1}}},
     {"PPM", {".ppm"}, open_pnm, create_pnm, {{u8, u16}, {3}}},
     {"PNM", {".pnm"}, open_pnm, create_pnm, {{u8, u16}, {1, 3}}},
@@ -100,6 +102,7 @@ std::optional<UnreadFormat> unread_format(const std::filesystem::path& path) {
       {"Leica LIF", ".lif", bio_formats},
       {"Olympus", ".oib .oif .oir .vsi", bio_formats},
       {"Imaris", ".ims", bio_formats},
+      {"Zipped OME-Zarr", ".ozx", "unzip it into a folder whose name ends in .zarr"},
       {"camera raw", ".arw .cr2 .cr3 .dng .nef .nrw .orf .pef .raf .rw2 .srw",
        "develop it to TIFF with darktable-cli or LibRaw's dcraw_emu -T"}};
   const std::string extension = to_lower(path.extension().string());

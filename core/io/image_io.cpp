@@ -11,6 +11,7 @@
 #include "core/io/nifti/nifti.hpp"
 #include "core/io/pictures.hpp"
 #include "core/io/slices.hpp"
+#include "core/io/zarr/zarr.hpp"
 
 namespace gpuimg {
 namespace fs = std::filesystem;
@@ -74,11 +75,15 @@ class ReaderWithSpacing final : public Reader {
 
 std::unique_ptr<Reader> open_reader(const fs::path& path, const ReadOptions& options,
                                     const Warn& warn) {
-  if (std::error_code ignored; options.stack && fs::is_directory(path, ignored)) {
-    return open_slices(path, options, warn);
-  }
-  auto file = std::make_shared<InputFile>(path, options.bytes_read);
-  const auto [known, extension] = match_extension(path);
+  refuse_url(path);
+  const bool is_zarr = is_store(path);
+  if (options.level > 0 && !is_zarr) throw Error("only a Zarr store has levels; leave --level out");
+  if (options.stack && is_plain_folder(path)) return open_slices(path, options, warn);
+  std::error_code ignored;
+  auto file = is_zarr && fs::is_directory(path, ignored)
+                  ? nullptr
+                  : std::make_shared<InputFile>(path, options.bytes_read);
+  const auto [known, extension] = match_extension(is_zarr ? ".zarr" : path);
   const Format* format = known;
   // Many programs call their raw data .img.
   if (options.raw.shape && (!format || (extension == ".img" && partners_of(path).empty())))
@@ -90,7 +95,8 @@ std::unique_ptr<Reader> open_reader(const fs::path& path, const ReadOptions& opt
                 "; see `gpuimg info` for the formats, or give --shape if it is raw data");
   }
   auto reader = format->open({*format, path, std::move(file), options, warn});
-  if (options.series.value_or(0) > 0 && format->open != match_extension(".tif").format->open) {
+  if (options.series.value_or(0) > 0 && !is_zarr &&
+      format->open != match_extension(".tif").format->open) {
     throw Error(fmt::format("{} holds one image; leave --series out", format->name));
   }
   if (!options.raw.spacing) return reader;
@@ -134,8 +140,32 @@ void require_writable(const fs::path& path, const ImageInfo& info) {
 
 bool takes_any_box(const fs::path& path, const WriteOptions& options) {
   const auto create = writable_format(path).create;
+  if (create == create_zarr) return true;
   return create != create_picture && create != create_jpeg && !options.compress &&
          !image_extension(path).ends_with(".gz");
+}
+
+Extent write_grain(const fs::path& path, const ImageInfo& info, const WriteOptions& options) {
+  return writable_format(path).create == create_zarr ? zarr_piece(info, options) : Extent{};
+}
+
+bool is_store(const fs::path& path) {
+  const std::string extension = image_extension(path.has_filename() ? path : path.parent_path());
+  return extension.empty() ? is_zarr_node(path) : extension.ends_with(".zarr");
+}
+
+bool is_plain_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored) && !is_store(path);
+}
+
+void refuse_url(const std::string& path) {
+  const auto end = path.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789");
+  if (std::error_code ignored; end > 0 && end != std::string::npos &&
+                               path.substr(end).starts_with("://") &&
+                               !fs::exists(path.substr(0, end + 1), ignored))
+    throw Error(
+        "only local files and folders are read and written; copy or mount it, as rclone does");
 }
 
 bool is_writable_format(const fs::path& path) {
@@ -154,7 +184,7 @@ std::vector<fs::path> files_written_for(const fs::path& path) {
 std::vector<fs::path> partners_of(const fs::path& path) {
   const Format* format = match_extension(path).format;
   try {
-    if (fs::is_directory(path)) return list_slices(path);
+    if (is_plain_folder(path)) return list_slices(path);
     if (!format || !format->partners) return {};
     std::vector<fs::path> partners = format->partners(path);
     std::erase_if(partners, [&](const fs::path& file) {

@@ -28,6 +28,7 @@ struct RawOptions {
 struct ReadOptions {
   RawOptions raw;
   std::optional<Index> series;  // Which image of a file that has several.
+  Index level = 0;              // Of a pyramid.
   bool stack = false;           // A folder of numbered slices is one volume.
   // The channels that the caller will use, if not all. A file may lack the others, which are then
   // 0.
@@ -39,6 +40,12 @@ struct WriteOptions {
   int quality = 95;               // JPEG, 1 to 100.
   bool compress = false;          // Deflate, in the formats that leave the choice.
   std::filesystem::path scratch;  // For temporary data; empty for the output's folder.
+  // For a store.
+  std::optional<Extent> chunks;
+  int levels = 0;  // 0 for as many as a viewer needs.
+  int zarr_format = 3;
+  std::filesystem::path
+      workshop;  // Where its files are made before they move in; empty for in place.
 
   std::filesystem::path scratch_for(const std::filesystem::path& output) const {
     return scratch.empty() ? output.parent_path() : scratch;
@@ -69,8 +76,8 @@ class Writer {
  public:
   virtual ~Writer() = default;
   virtual ChannelLayout layout() const = 0;
-  // Each voxel comes once, in boxes of one frame. Unless takes_any_box(), they are whole rows in
-  // file order.
+  // Each voxel comes once, in boxes of one frame. They are made of write_grain(), and unless
+  // takes_any_box(), they are whole rows in file order.
   virtual void write(const Box& box, const Pixels& pixels) = 0;
   // Flushes and closes. Without it the staged files are not whole.
   virtual void finish() = 0;
@@ -107,6 +114,17 @@ void require_writable(const std::filesystem::path& path, const ImageInfo& info);
 
 // Whether the writer for `path` puts each box in its place, in any order.
 bool takes_any_box(const std::filesystem::path& path, const WriteOptions& options);
+
+// What each box for the writer of `path` must be made of: one voxel, or for a store one shard.
+Extent write_grain(const std::filesystem::path& path, const ImageInfo& info,
+                   const WriteOptions& options);
+
+// Whether `path` has a Zarr store's name, or is a folder with a store's metadata.
+bool is_store(const std::filesystem::path& path);
+// A folder of files, as opposed to a store, which is one image.
+bool is_plain_folder(const std::filesystem::path& path);
+// Throws Error for a name such as s3://a/b.
+void refuse_url(const std::string& path);
 
 bool is_writable_format(const std::filesystem::path& path);
 

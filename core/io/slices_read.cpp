@@ -46,7 +46,7 @@ std::vector<fs::path> images_in(const fs::path& folder) {
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
     if (std::ssize(files) == 2 * max_pages) break;  // Each may have a header.
-    if (is_visible_image(entry->path())) files.push_back(entry->path());
+    if (is_visible_image(entry->path()) && !is_store(entry->path())) files.push_back(entry->path());
   }
   if (error) throw Error(fmt::format("cannot list it: {}; check its permissions", error.message()));
   return files;

@@ -15,9 +15,9 @@ inline std::optional<double> in_seconds(double time, std::string_view unit) {
   };
   static constexpr Unit units[]{{"|s|sec|second|seconds", 1},
                                 {"ms|msec|millisecond|milliseconds", 1, 1e3},
-                                {"us|usec|\u00B5s|\u03BCs", 1, 1e6},
-                                {"ns", 1, 1e9},
-                                {"ps", 1, 1e12},
+                                {"us|usec|microsecond|\u00B5s|\u03BCs", 1, 1e6},
+                                {"ns|nanosecond", 1, 1e9},
+                                {"ps|picosecond", 1, 1e12},
                                 {"min|minute|minutes", 60},
                                 {"h|hr|hour|hours", 3600},
                                 {"d|day|days", 86400}};

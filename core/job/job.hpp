@@ -65,8 +65,10 @@ struct JobOptions {
   std::optional<PixelType> type;
   std::string channel;  // A number or a name; empty for all.
   PointStyle point_style = PointStyle::plain;
-  bool measures = false;  // The input round each point.
-  int repeat = 0;         // Timed runs after a warm-up; 0 times the one run that is needed.
+  bool measures = false;       // The input round each point.
+  int repeat = 0;              // Timed runs after a warm-up; 0 times the one run that is needed.
+  std::optional<Shard> split;  // Of each input's blocks.
+  bool resumes = false;
 
   bool only_converts() const;
   std::string label(Index step) const {
@@ -103,6 +105,7 @@ struct JobResult {
   std::optional<Extent> shape;
   std::string channel;  // The one that was picked, for the log.
   std::string plan;     // How it would be cut, in a dry run.
+  std::string waiting;  // Why a shard that has done its blocks has no outputs yet.
   StageTimes ms;
   Facts results;  // The last step's, and those of the whole job.
   std::vector<StepResult> steps;

@@ -99,6 +99,7 @@ Overlay::Overlay(std::string path, Kind kind, const std::string& input, const Im
     }
     map_ = place_overlay(file, overlay, input, naming);
     slab_ = slab_of(overlay.extent, (Index{8} << 20) / overlay.voxel_bytes());
+    if (overlay.chunks.bytes > 0) slab_ = overlay.chunks.extent;
     if (kind == Kind::labels && (is_float(overlay.type) || overlay.type == PixelType::u64))
       require_whole_numbers();
   });
@@ -119,7 +120,7 @@ void Overlay::require_whole_numbers() {
     for (const Box& box : cut(overlay.extent, slab_, frame)) {
       for (Index row = 0; row < box.extent().rows(); ++row) {
         read_row(slab(box), 0, row / box.y.size(), row % box.y.size(), values.data());
-        for (const double value : values) {
+        for (const double value : std::span(values).first(box.x.size())) {
           if (value == std::floor(value) && std::abs(value) < 0x1p63) continue;
           throw Error(
               fmt::format("it holds {:.7g}, but labels are whole numbers below 2^63; if it was "
@@ -155,20 +156,21 @@ std::vector<Index> Overlay::at(const Points& points) {
     return voxel;
   };
   // In file order, so that a compressed file is decoded once.
-  std::map<std::array<Index, 3>, std::vector<std::size_t>> by_slab;
+  std::map<std::array<Index, 4>, std::vector<std::size_t>> by_slab;
   for (std::size_t i = 0; i < points.size(); ++i) {
     if (const Offset p = nearest(points[i]); Box::whole(overlay.extent).holds(p))
-      by_slab[{overlay.frames > 1 ? points[i].frame : 0, p.z - p.z % slab_.z, p.y - p.y % slab_.y}]
+      by_slab[{overlay.frames > 1 ? points[i].frame : 0, p.z - p.z % slab_.z, p.y - p.y % slab_.y,
+               p.x - p.x % slab_.x}]
           .push_back(i);
   }
   std::vector<Index> values(points.size());
   for (const auto& [start, numbers] : by_slab) {
-    const Box box = with_halo(Box::whole(slab_, start[0]).moved_by({0, start[2], start[1]}), {},
-                              overlay.extent);
+    const Box box = with_halo(Box::whole(slab_, start[0]).moved_by({start[3], start[2], start[1]}),
+                              {}, overlay.extent);
     blaming(path_, [&] { slab(box); });
     for (const std::size_t i : numbers) {
       const Offset p = nearest(points[i]);
-      values[i] = value_at(slab(box), {p.x, p.y - box.y.begin, p.z - box.z.begin});
+      values[i] = value_at(slab(box), {p.x - box.x.begin, p.y - box.y.begin, p.z - box.z.begin});
     }
   }
   return values;

@@ -19,6 +19,7 @@
 #include "core/io/features/feature_files.hpp"
 #include "core/io/slices.hpp"
 #include "core/job/channels.hpp"
+#include "core/job/division.hpp"
 #include "core/job/measure.hpp"
 #include "core/job/output_type.hpp"
 #include "core/job/overlay.hpp"
@@ -60,6 +61,7 @@ class Attempt {
         backends_(backends),
         result_(runner.result),
         files_(*runner.staged),
+        settings_(runner.settings),
         // --verify needs a warm run: a cold one's time is mostly the loading of kernels.
         repeat_(std::max(options.repeat, backends.other != nullptr ? 1 : 0)),
         main_(job, options, input, *backends.main, repeat_, runner.warn, std::ssize(options.chain)),
@@ -85,12 +87,13 @@ class Attempt {
       work_.budget = {std::min(work_.budget.back_end, other.back_end),
                       std::min(work_.budget.host, other.host), true, true};
     }
-    const ImageInfo& image = main_.result_info();
+    const bool is_image = main_.images() == nullptr;
+    division_ = std::make_unique<Division>(job_, options_, input_, main_,
+                                           is_image ? sink_->grain() : Extent{}, repeat_ > 0);
     const Cuts cuts = options_.only_converts()                       ? Cuts::small
                       : main_.last_stage<FeatureSearch>() != nullptr ? Cuts::none
                                                                      : Cuts::any;
-    const Plan plan = work_.plan(
-        image.extent, image.frames,
+    const Plan plan = division_->plan(
         [&](const Demand& demand) {
           if (!verifier_) return cost(main_, demand);
           return cost(main_, demand) + cost(verifier_->pipeline(), demand) +
@@ -107,15 +110,19 @@ class Attempt {
 
   void run() {
     const Plan plan = this->plan();
-    if (sink_) sink_->create_file(files_);
-    sides_->create_files(files_);
+    if (!division_->has_share()) return division_->describe(result_, false);
+    checkpoints_ = division_->open(plan, settings_, files_);
+    if (sink_) sink_->create_file(files_, checkpoints_ != nullptr ? checkpoints_->workshop() : "");
+    if (!options_.split) create_other_files();
+    bool has_ended = true;
     if (auto* search = main_.last_stage<PointSearch>()) {
-      find_points(*search, plan);
+      has_ended = find_points(*search, plan);
     } else if (main_.images() != nullptr) {
       find_features(plan);
     } else {
-      make_image(plan);
+      has_ended = make_image(plan);
     }
+    division_->describe(result_, has_ended);
     result_.results.emplace_back("slabs", plan.blocks());
     result_.results.emplace_back("bytes_read", input_.bytes_read->load());
     if (const auto decoder = file().decoder(); !decoder.empty())
@@ -123,11 +130,13 @@ class Attempt {
     if (sink_ && !sink_->encoder().empty())
       result_.results.emplace_back("encoder", std::string(sink_->encoder()));
 
+    const StageTimes& ms = work_.clock.ms();
+    result_.ms = {result_.ms.read + ms.read, ms.upload, has_ended ? result_.ms.compute : ms.compute,
+                  ms.download, ms.write};
+    if (!has_ended) return;
     if (sink_) result_.outputs = sink_->files(files_);
     std::ranges::copy(sides_->files(files_), std::back_inserter(result_.outputs));
     if (!job_.preview.empty()) result_.outputs.push_back(job_.preview);
-    const StageTimes& ms = work_.clock.ms();
-    result_.ms = {result_.ms.read + ms.read, ms.upload, result_.ms.compute, ms.download, ms.write};
   }
 
   // Those of one image, in the pixels of the input file.
@@ -186,15 +195,54 @@ class Attempt {
     return &pipeline == &main_ && main_.images() == nullptr ? sink_->cost(demand, made) : made;
   }
 
-  void make_image(const Plan& plan) {
-    const ImageInfo& image = sink_->image();
+  // Before any work, so that none is lost to a name that cannot be written. A shard waits until it
+  // is the one that ends the job.
+  void create_other_files() {
+    if (options_.split) {
+      for (const std::filesystem::path file : job_.all_outputs())
+        StagedFiles::sweep({file.parent_path()}, {job_.output});
+    }
+    if (!sink_ && main_.last_stage<PointSearch>() != nullptr && job_.output != standard_output)
+      table_ = blaming(job_.output, [&] { return files_.stage(job_.output); });
+    sides_->create_files(files_);
+  }
 
+  // Returns whether this run ends the job.
+  bool make_blocks(const Plan& plan, const std::function<void(const std::vector<Box>&)>& make) {
+    if (!division_->make(plan, make)) return false;
+    if (options_.split) create_other_files();
+    return true;
+  }
+
+  // For a preview of blocks that other runs have made.
+  void show(Reader& reader, Range planes, const Watch& watch) {
+    MemoryPool& host = work_.backend.host_memory();
+    ImageInfo part{.extent = reader.info().extent,
+                   .channels = reader.info().channels,
+                   .type = reader.info().type};
+    part.extent.z = planes.size();
+    for_each_slab(
+        part, host.allowance(), 1,
+        [&](Box slab) {
+          slab.z = slab.z.moved_by(planes.begin);
+          watch(slab, read_box(reader, slab, host).pixels);
+        },
+        reader.info().chunks.extent);
+  }
+
+  bool make_image(const Plan& plan) {
+    const ImageInfo& image = sink_->image();
+    Watch show_before, show_after;
     if (!job_.preview.empty()) {
-      file().watch = std::bind_front(&Thumbnail::add,
-                                     &before_.emplace(input_.reader->info(), input_.channels));
-      sink_->watch =
+      show_before = std::bind_front(&Thumbnail::add,
+                                    &before_.emplace(input_.reader->info(), input_.channels));
+      show_after =
           std::bind_front(&Thumbnail::add, &after_.emplace(image, Range{0, image.channels}));
     }
+    if (division_->makes_all())
+      std::tie(file().watch, sink_->watch) = std::tuple(show_before, show_after);
+    if (checkpoints_ != nullptr)
+      sink_->written = [this](const Box& box) { checkpoints_->save(box); };
 
     prepared(plan);
     ImageSink::Inspect check;
@@ -202,22 +250,32 @@ class Attempt {
       verifier_->pipeline().image().expect(plan.demand, plan.boxes(image.frames));
       check = std::bind_front(&Verifier::check, &*verifier_, std::ref(work_.backend));
     }
-    const Index clipped =
-        options_.only_converts() ? convert(plan) : sink_->pull(main_.image(), plan, check);
-    warn_of_clipping(clipped, image.extent.voxels() * image.channels * image.frames, image.type,
-                     main_.kind(), work_.warn);
+    Index clipped = 0, voxels = 0;
+    const bool ends = make_blocks(plan, [&](const std::vector<Box>& boxes) {
+      clipped += options_.only_converts() ? convert(plan, boxes)
+                                          : sink_->pull(main_.image(), plan, boxes, check);
+      for (const Box& box : boxes) voxels += box.extent().voxels();
+    });
+    warn_of_clipping(clipped, voxels * image.channels, image.type, main_.kind(), work_.warn);
+    if (!ends) return false;
+    sink_->finish();
     close_steps({}, verifier_ ? verifier_->agreement() : Agreement{});
-    if (!before_ || !after_) return;
+    if (!before_ || !after_) return true;
+    if (!division_->makes_all()) {
+      show(*input_.reader, Range{0, 1}.moved_by(before_->plane()), show_before);
+      show(*open_reader(checkpoints_->store(), {}, work_.warn),
+           Range{0, 1}.moved_by(after_->plane()), show_after);
+    }
     const bool is_correction = options_.chain.back().traits().shown == std::vector{Side::field};
     write_preview(is_correction ? draw_correction()
                                 : before_and_after(*before_, sides_->panels(), *after_,
                                                    main_.kind() != ResultKind::zero_mean));
+    return true;
   }
 
   // With no detour through float32, which does not hold every type's values.
-  Index convert(const Plan& plan) {
+  Index convert(const Plan& plan, const std::vector<Box>& boxes) {
     const ImageInfo& image = sink_->image();
-    const std::vector<Box> boxes = plan.boxes(image.frames);
     file().expect(plan.demand, boxes);
     sink_->start(plan.demand);
     Index clipped = 0;
@@ -235,7 +293,7 @@ class Attempt {
       });
       sink_->put(box, std::move(out));
     }
-    sink_->finish();
+    sink_->flush();
     return clipped;
   }
 
@@ -272,23 +330,37 @@ class Attempt {
     return all;
   }
 
-  void find_points(PointSearch& search, const Plan& plan) {
-    const PointSearch::Traits traits = search.traits();
-    std::filesystem::path table;
-    if (!sink_) result_.outputs.push_back(job_.output);
-    if (!sink_ && job_.output != standard_output)
-      table = blaming(job_.output, [&] { return files_.stage(job_.output); });
+  void save_blocks(PointSearch& search, const Plan& plan, const std::vector<Box>& boxes) {
+    for (auto first = boxes.begin(), end = first; first != boxes.end(); first = end) {
+      while (end != boxes.end() && end->frame == first->frame) ++end;
+      work_.clock.compute(last_step(), [&] { search.save_blocks(plan.demand, {first, end}); });
+    }
+    main_.images()->expect({}, {});
+  }
 
+  bool find_points(PointSearch& search, const Plan& plan) {
+    const PointSearch::Traits traits = search.traits();
     const bool is_per_plane = options_.chain.back().per_plane;
     const Vector3 radius = VoxelMap{main_.to_input().steps}(traits.radius);
+    Watch show_input;
     if (!job_.preview.empty()) {
-      file().watch = std::bind_front(
+      show_input = std::bind_front(
           &PointPicture::add,
           &picture_.emplace(grid_of_points(), grey_channel(input_.file, input_.channels), radius,
                             traits.is_dark, is_per_plane));
     }
 
-    Points points = points_of(prepared(plan), plan);
+    if (division_->makes_all()) file().watch = show_input;
+
+    prepared(plan);
+    work_.checkpoints = checkpoints_;
+    if (checkpoints_ != nullptr &&
+        !make_blocks(plan, [&](const auto& boxes) { save_blocks(search, plan, boxes); }))
+      return false;
+    if (!sink_) result_.outputs.push_back(job_.output);
+    Points points = points_of(main_, plan);
+    if (picture_ && !division_->makes_all())
+      show(*input_.reader, {0, input_.box.z.size()}, show_input);
     if (points.empty() && main_.step(last_step()).is_inside)
       work_.warn("no point lies inside the mask; check that it is above 0 on the tissue");
     // Filters differ between back ends by rounding, which may move a peak.
@@ -315,10 +387,11 @@ class Attempt {
     std::vector<Index> labels = labels_ ? labels_->at(points) : std::vector<Index>{};
     result_.counts = count_points(points, labels_ ? &labels : nullptr,
                                   Range{0, input_.box.frames}.moved_by(input_.box.frame));
-    if (sink_) return;
+    if (sink_) return true;
     if (labels_) columns.push_back({"label", std::move(labels)});
     writing(job_.output,
-            [&] { write_point_table(points, columns, input_.file, options_.point_style, table); });
+            [&] { write_point_table(points, columns, input_.file, options_.point_style, table_); });
+    return true;
   }
 
   // Planes keep the file's numbers, unless a step has changed their count.
@@ -406,6 +479,7 @@ class Attempt {
   Backends backends_;
   JobResult& result_;
   StagedFiles& files_;
+  const std::function<std::string()>& settings_;
   int repeat_;
   // Other threads fill these, so they must outlive the pipeline and the sink.
   std::optional<Thumbnail> before_, after_;
@@ -413,9 +487,12 @@ class Attempt {
   Pipeline main_;
   Workspace& work_;
   std::optional<Verifier> verifier_;
+  std::unique_ptr<Division> division_;
   std::unique_ptr<ImageSink> sink_;  // Null where the result is a list.
   std::unique_ptr<SideOutputs> sides_;
   std::optional<Overlay> labels_;
+  Checkpoints* checkpoints_ = nullptr;
+  std::filesystem::path table_;  // Where it is staged; empty for stdout.
 };
 
 }  // namespace

@@ -34,6 +34,8 @@ class JobRunner {
 
   JobResult result;
   Warn warn;
+  // All that the output depends on, for its checkpoints. It must be set for run().
+  std::function<std::string()> settings;
   std::shared_ptr<StagedFiles> staged;
 
  private:

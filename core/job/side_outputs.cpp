@@ -72,8 +72,14 @@ void SideOutputs::add_image(const Side& side, const std::string& path, bool is_s
   info.type = type;
   info.metadata.erase(metadata_key::imagej_ranges);
   if (path.empty()) info.frames = 1;
-  image.sink = std::make_unique<ImageSink>(*image.work, info,
-                                           ImageSink::Target{path, false, options_.write});
+  WriteOptions writing = options_.write;
+  // Planes come one by one, so in a store they must share no file.
+  if (images != nullptr && images->info().extent != info.extent) {
+    writing.chunks = writing.chunks.value_or(Extent{512, 512});
+    writing.chunks->z = 1;
+  }
+  image.sink =
+      std::make_unique<ImageSink>(*image.work, info, ImageSink::Target{path, false, writing});
   if (images != nullptr) image.sink->place = std::bind_front(&Images::place, images);
   if (is_shown)
     image.sink->watch = std::bind_front(

@@ -150,6 +150,9 @@ class PointSearch : public Search {
   // Replaces `points` with those of one Images::group(): image after image, and best first. A
   // point's frame is its image. It may be repeated.
   virtual void run(const Demand& demand, Range images, Points& points) = 0;
+  // Where the workspace has checkpoints, this searches boxes of one image and saves them there, and
+  // run() then takes all from there.
+  virtual void save_blocks(const Demand& demand, const std::vector<Box>& boxes) = 0;
 
   struct Traits {
     Vector3 radius{};  // Of what is looked for, in voxels.
@@ -174,6 +177,7 @@ class Operation {
     std::vector<Side::Kind> shown;  // In a preview.
     // Roughly, in the back end and beside the stored pixels. It settles how many files run at once.
     Index bytes_per_voxel = 24;
+    bool fits_to_frame = false;  // Before its first block.
   };
 
   virtual ~Operation() = default;

@@ -43,6 +43,14 @@ std::vector<std::string> shard_faults(const std::vector<ReportedRun>& runs) {
   std::map<std::pair<std::string, Index>, std::map<Index, const ReportedRun*>> jobs;
   for (const ReportedRun& run : runs) {
     if (run.shard) jobs[{run.job, (*run.shard)[1]}][(*run.shard)[0]] = &run;
+    // A run with no shard has seen to all that those before it left.
+    if (!run.shard && run.stopped.empty()) {
+      std::erase_if(jobs, [&](const auto& job) {
+        return job.first.first == run.job && std::ranges::any_of(job.second, [](const auto& shard) {
+                 return shard.second->has_parts;
+               });
+      });
+    }
   }
   std::vector<std::string> lines;
   for (const auto& [job, latest] : jobs) {
@@ -127,7 +135,7 @@ Findings examine(const Summary& summary) {
   }
   double gpu_wall_s = 0;
   for (std::size_t i = 0; i < summary.runs.size(); ++i) {
-    if (findings.runs[i].ok + findings.runs[i].failed == 0) continue;
+    if (findings.runs[i].ok + findings.runs[i].failed == 0 && !summary.runs[i].has_parts) continue;
     const ReportedRun& run = summary.runs[i];
     findings.wall_s += run.wall_s;
     findings.start_s += run.start_s;

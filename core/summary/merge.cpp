@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <set>
+#include <tuple>
 #include <unordered_map>
 
 #include "core/base/error.hpp"
@@ -83,9 +84,15 @@ Summary merge_reports(const ReportFiles& files, bool keep_item_json) {
           fs::path(item.input).lexically_normal(), merged.items.size());
       if (is_new) {
         merged.items.push_back(std::move(item));
-      } else if (replaces(item, merged.items[place->second], merged.runs)) {
-        merged.items[place->second] = std::move(item);
+        continue;
       }
+      ReportedItem& known = merged.items[place->second];
+      // The shards of one input each have a part of its time.
+      const bool are_parts = item.is_part || known.is_part;
+      StageSeconds sum{};
+      std::ranges::transform(item.seconds, known.seconds, sum.begin(), std::plus{});
+      if (replaces(item, known, merged.runs)) known = std::move(item);
+      if (are_parts) std::tie(known.seconds, known.is_part) = std::tuple(sum, true);
     }
     std::ranges::move(report.unreadable, std::back_inserter(merged.unreadable));
   }

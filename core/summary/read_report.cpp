@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <fstream>
 
@@ -120,6 +121,18 @@ ReportedItem to_item(Json& json, bool keep_json) {
   } else if (status != "ok") {
     throw bad_key("status");
   }
+  if (const Json& missing = field(field(json, "results"), "missing_shards");
+      missing.is_array() && item.outcome == Outcome::ok) {
+    std::vector<double> shards;
+    for (const Json& shard : missing)
+      shards.push_back(shard.is_number() ? shard.get<double>() : throw bad_key("missing_shards"));
+    item.outcome = Outcome::undone;
+    item.is_part = true;
+    item.cause = shards.empty()
+                     ? "no shard has reported its end; run the command again with --resume"
+                     : fmt::format("the blocks of shard{} {} are missing",
+                                   shards.size() == 1 ? "" : "s", fmt::join(shards, ", "));
+  }
   const Json& ms = field(json, "ms");
   if (!ms.is_null() && !ms.is_object()) throw bad_key("ms");
   for (std::size_t stage = 0; stage < stage_names.size(); ++stage) {
@@ -204,6 +217,7 @@ Summary read_report(const std::string& path, bool keep_item_json) {
   }
   for (ReportedItem& item : report.items) {
     if (item.run >= report.runs.size()) throw bad_key("report");
+    report.runs[item.run].has_parts |= item.is_part;
     if (item.outcome != Outcome::undone || !item.cause.empty()) continue;
     // With no reason given, only a run that stopped has left anything undone.
     item.cause = report.runs[item.run].stopped;

@@ -26,8 +26,9 @@ struct ReportedItem {
   Outcome outcome = Outcome::ok;
   std::string cause;  // The error, or why it was skipped.
   StageSeconds seconds{};
-  std::size_t run = 0;  // Index into the runs.
-  std::string json;     // As it was read, if asked for. Text takes a tenth of a tree's memory.
+  bool is_part = false;  // One shard's blocks of it.
+  std::size_t run = 0;   // Index into the runs.
+  std::string json;      // As it was read, if asked for. Text takes a tenth of a tree's memory.
 };
 
 // What one report says of its run.
@@ -38,6 +39,7 @@ struct ReportedRun {
   std::string backend, stopped, list_digest;
   std::optional<std::array<Index, 2>> shard;  // I of N.
   Index workers = 1;
+  bool has_parts = false;
   double wall_s = 0, start_s = 0;
   std::string json;  // All but the items.
 };

@@ -140,6 +140,21 @@ def jpeg():
         keep("jpeg", "a.jpg")
 
 
+def stores():
+    for version in (2, 3):
+        gpuimg(
+            f"convert hyperstack.tif --frames :1 --chunks 4,2,2 --zarr-format {version} -o a.zarr"
+        )
+        files = {}
+        for path in sorted(Path("a.zarr").rglob("*"), key=lambda path: (len(path.parts), path)):
+            first, *rest = path.parts[1:]
+            if path.is_file():
+                data = path.read_bytes().replace(b'separator": "/"', b'separator": "."')
+                files[f"{first}+{'.'.join(rest)}" if rest else first] = data
+        pack("zarr", files)
+        pack("zarr", {name[2:]: data for name, data in files.items() if name.startswith("0+")})
+
+
 def kernels():
     saved = [path.read_text() for path in sorted(ROOT.glob("data/kernels/*"))]
     for text in [*saved, "\ufeffa title\r\n0,5;-1\r\n3;1e-2\r\n", "[[1, 2],\n [3, 4]] # rows\n"]:
@@ -209,5 +224,5 @@ with tempfile.TemporaryDirectory() as scratch:
     described = {"axes": "TZCYX", "spacing": 2, "unit": "um", "Labels": ["a", "b"] * 6}
     described |= {"LUTs": [np.zeros((3, 256), np.uint8)] * 2, "Ranges": (0, 9, 0, 99)}
     tifffile.imwrite("hyperstack.tif", HYPERSTACK, imagej=True, metadata=described)
-    for make in (headers, arrays, tiff, jpeg, kernels, config, tables, records):
+    for make in (headers, arrays, tiff, jpeg, stores, kernels, config, tables, records):
         make()

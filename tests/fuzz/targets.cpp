@@ -62,6 +62,9 @@ void photo(const fs::path& path) {
   image(path);
 }
 
+// The files are those of a store.
+void store(const fs::path& path) { image(path.parent_path()); }
+
 void kernel_file(const fs::path& path) {
   load_kernel(path, ignore_warning).make({{.extent = {2, 2}}}).taps();
 }
@@ -142,6 +145,7 @@ const std::vector<Parser> parsers{
     {"arrays", {".nii", ".nii.gz", ".hdr", ".mrc", ".npy", ".pnm", ".pbm", ".pfm"}, image},
     {"tiff", {".tif"}, image},
     {"jpeg", {".jpg"}, photo},
+    {"zarr", {"zarr.json", ".zarray", ".zattrs"}, store},
     {"kernels", {".txt"}, kernel_file},
     {"kernels", {".argument"}, kernel_argument},
     {"config", {".ini"}, config},
@@ -169,10 +173,11 @@ class WorkFolder {
 
   // Replaces the folder's files with those of `input`. Returns the first, or an empty path.
   fs::path unpack(std::string_view input) const {
-    for (const auto& entry : fs::directory_iterator(path_)) fs::remove(entry);
+    for (const auto& entry : fs::directory_iterator(path_)) fs::remove_all(entry);
     constexpr std::string_view before = "==> ", after = " <==\n";
-    // No slash, so nothing is written outside the folder.
-    constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyz0123456789._-";
+    // No slash, so nothing is written outside the folder. "0+" at the start stands for a level's
+    // folder.
+    constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyz0123456789._-+";
     fs::path first;
     while (input.starts_with(before)) {
       input.remove_prefix(before.size());
@@ -182,7 +187,10 @@ class WorkFolder {
       input.remove_prefix(after.size());
       const std::string_view bytes = input.substr(0, input.find(before));
       input.remove_prefix(bytes.size());
-      std::ofstream(path_ / name, std::ios::binary) << bytes;
+      const bool is_in_level = name.starts_with("0+");
+      if (is_in_level) fs::create_directory(path_ / "0");
+      std::ofstream(is_in_level ? path_ / "0" / name.substr(2) : path_ / name, std::ios::binary)
+          << bytes;
       if (first.empty()) first = path_ / name;
     }
     return first;

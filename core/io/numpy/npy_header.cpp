@@ -39,18 +39,6 @@ std::string_view type_description(std::string_view dictionary) {
   return value.substr(1, value.find(value.front(), 1) - 1);
 }
 
-PixelType parse_type(std::string_view description) {
-  const std::string_view code =
-      description.substr(std::min(description.find_first_not_of("<>|="), description.size()));
-  if (code == "b1") return PixelType::u8;
-  for (std::size_t i = 0; i < pixel_type_names.size(); ++i) {
-    if (code == type_code(static_cast<PixelType>(i))) return static_cast<PixelType>(i);
-  }
-  throw Error(fmt::format("the array holds {} ('{}'); save integers or real floats, with astype()",
-                          code.starts_with('O') ? "objects" : "an unsupported type",
-                          excerpt(description)));
-}
-
 std::vector<Index> parse_shape(std::string_view dictionary) {
   const std::string_view value = value_of(dictionary, "shape");
   std::vector<Index> shape;
@@ -91,11 +79,27 @@ Range find_dictionary(ByteSource& source, Index size) {
 
 }  // namespace
 
+PixelType numpy_type(std::string_view description) {
+  const std::string_view code =
+      description.substr(std::min(description.find_first_not_of("<>|="), description.size()));
+  if (code == "b1") return PixelType::u8;
+  for (std::size_t i = 0; i < pixel_type_names.size(); ++i) {
+    if (code == type_code(static_cast<PixelType>(i))) return static_cast<PixelType>(i);
+  }
+  throw Error(fmt::format("the array holds {} ('{}'); save integers or real floats, with astype()",
+                          code.starts_with('O') ? "objects" : "an unsupported type",
+                          excerpt(description)));
+}
+
+std::string numpy_description(PixelType type) {
+  return (size_of(type) == 1 ? "|" : "<") + type_code(type);
+}
+
 NpyHeader read_npy_header(ByteSource& source, Index size) {
   const Range place = find_dictionary(source, size);
   const std::string dictionary = source.read_text(place.begin, place.size());
   const std::string_view description = type_description(dictionary);
-  return {.type = parse_type(description),
+  return {.type = numpy_type(description),
           .shape = parse_shape(dictionary),
           .big_endian = description.starts_with('>'),
           .fortran_order = parse_fortran_order(dictionary),
@@ -104,9 +108,8 @@ NpyHeader read_npy_header(ByteSource& source, Index size) {
 
 std::string format_npy_header(PixelType type, const std::vector<Index>& shape) {
   std::string dictionary =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                  size_of(type) == 1 ? '|' : '<', type_code(type), fmt::join(shape, ", "),
-                  shape.size() == 1 ? "," : "");
+      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                  numpy_description(type), fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
   // The data start at a multiple of 64 bytes, and a newline ends the header.
   constexpr Index preamble = length_offset + 2;
   const Index length = round_up(preamble + std::ssize(dictionary) + 1, 64) - preamble;

@@ -16,6 +16,10 @@ struct NpyHeader {
   Index data_offset = 0;
 };
 
+// Such as "<u2". The byte order of the first is not looked at. It throws Error.
+PixelType numpy_type(std::string_view description);
+std::string numpy_description(PixelType type);
+
 // `size` is that of all of `source`. Throws Error.
 NpyHeader read_npy_header(ByteSource& source, Index size);
 

@@ -176,7 +176,9 @@ class Biascorrect final : public Operation {
             {"add_degree", Index{options_.add_degree}}};
   }
 
-  Traits traits() const override { return {.takes_grey = true, .shown = {Side::field}}; }
+  Traits traits() const override {
+    return {.takes_grey = true, .shown = {Side::field}, .fits_to_frame = true};
+  }
   std::unique_ptr<Stage> attach(const Step& step) const override {
     return std::make_unique<Correction>(options_, step);
   }

@@ -72,6 +72,7 @@ Cost FourierFilter::cost(const Demand& demand) const {
            (is_stored(demand) ? 0 : block_bytes(plan_.columns, rows.block.z))),
       ms);
   if (is_cropped) cost = cost.then(volume_bytes(demand.extent()), rows_bytes(rows.block), 0);
+  cost.needs_frame |= is_stored(demand) || !step_.per_plane;
   if (!is_stored(demand)) return cost;
   // Each value goes to the store and back twice.
   const Index columns = bytes_of(plan_.columns, rows.block.rows());

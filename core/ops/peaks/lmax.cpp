@@ -89,6 +89,9 @@ class LmaxSearch final : public PointSearch {
     }
     finder_.to_points(std::move(peaks), images.begin, points);
   }
+  void save_blocks(const Demand& demand, const std::vector<Box>& boxes) override {
+    finder_.save_blocks(demand, boxes);
+  }
   Traits traits() const override { return traits_; }
   Facts results() const override {
     return thresholds_.empty() ? Facts{} : threshold_facts(thresholds_);

@@ -66,47 +66,93 @@ Cost PeakFinder::cost(const Demand& demand) const {
 
 std::vector<PeakFinder::Peaks> PeakFinder::find(const Demand& demand, Range frames,
                                                 const Hooks& hooks) {
-  const std::vector<Box> boxes = cut(whole_, demand.block, frames.begin);
-  std::vector<Box> wanted;
-  for (const Box& own : boxes)
-    wanted.emplace_back(with_halo(own, halo_, whole_)).frames = frames.size();
-  source_.expect(demand_on_source(demand), wanted);
-  frames_ = frames.size();
+  start(frames.size());
+  if (const Checkpoints* saved = work_.checkpoints) {
+    join_blocks(saved->finished(frames.begin), [&](const Box& own) {
+      BlockRecord record = saved->load(own);
+      record.append_to(peaks_);
+      record.append_to(flat_);
+      record.append_to(open_);
+      if (hooks.load) hooks.load(own, record);
+    });
+    return by_frame();
+  }
+  std::vector<Box> boxes = cut(whole_, demand.block, frames.begin);
+  boxes.front().frames = frames_;
+  expect(demand, boxes);
+  if (boxes.size() > 1) {
+    join_blocks(boxes, [&](const Box& own) { search_block(own, hooks); });
+    return by_frame();
+  }
+  const Volume values = stacked(source_.read(boxes.front(), 0), frames_);
+  held_ = Box::whole(searched_);
+  search(values.view, held_, hooks.threshold ? hooks.threshold() : least_);
+  return by_frame();
+}
+
+void PeakFinder::save_blocks(const Demand& demand, const std::vector<Box>& boxes,
+                             const Hooks& hooks) {
+  expect(demand, boxes);
+  for (const Box& own : boxes) {
+    start(1);
+    search_block(own, hooks);
+    if (own.extent() == whole_) flat_.clear();  // They are among the peaks already.
+    if (rule_.max_count > 0 && std::ssize(peaks_) >= rule_.max_count) drop_beyond_count();
+    BlockRecord record;
+    record.put(std::exchange(peaks_, {}));
+    record.put(flat_);
+    record.put(std::exchange(open_, {}));
+    if (hooks.save) hooks.save(record);
+    work_.clock.time(&StageTimes::write, [&] { work_.checkpoints->save(own, record); });
+  }
+}
+
+void PeakFinder::start(Index frames) {
+  frames_ = frames;
   searched_ = stack_of(frames_);
   plateaus_ = {searched_, rule_.radius};
   flat_.clear();
-  float least = !rule_.threshold ? lowest_value
-                : rule_.minima   ? -*rule_.threshold
-                                 : *rule_.threshold;
-  if (boxes.size() == 1) {
-    const Volume values = stacked(source_.read(wanted.front(), 0), frames_);
-    held_ = Box::whole(searched_);
-    search(values.view, held_, hooks.threshold ? hooks.threshold() : least);
-    return by_frame();
-  }
+  least_ = !rule_.threshold ? lowest_value : rule_.minima ? -*rule_.threshold : *rule_.threshold;
+}
+
+void PeakFinder::expect(const Demand& demand, std::vector<Box> boxes) {
+  for (Box& box : boxes) box = with_halo(box, halo_, whole_);
+  source_.expect(demand_on_source(demand), std::move(boxes));
+}
+
+void PeakFinder::search_block(const Box& own, const Hooks& hooks) {
+  held_ = with_halo(own, halo_, whole_);
+  const Volume values = source_.read(held_, 0);
+  const std::size_t peaks = peaks_.size(), flat = flat_.size(), open = open_.size();
+  search(values.view, own, hooks.threshold ? hooks.threshold() : least_);
+  if (!hooks.searched) return;
+  std::vector<Index> voxels;
+  for (const Peak& peak : std::span(peaks_).subspan(peaks)) voxels.push_back(peak.voxel);
+  for (const Peak& peak : std::span(flat_).subspan(flat)) voxels.push_back(peak.voxel);
+  for (const auto& run : std::span(open_).subspan(open)) voxels.push_back(run.first);
+  hooks.searched(voxels);
+}
+
+// The boxes are in file order, so no run will come before the next one's first voxel.
+void PeakFinder::join_blocks(const std::vector<Box>& boxes,
+                             const std::function<void(const Box&)>& add) {
   for (const Box& own : boxes) {
-    held_ = with_halo(own, halo_, whole_);
-    const Volume values = source_.read(held_, 0);
-    const std::size_t peaks = peaks_.size(), flat = flat_.size(), open = open_.size();
-    search(values.view, own, hooks.threshold ? hooks.threshold() : least);
-    if (hooks.searched) {
-      std::vector<Index> voxels;
-      for (const Peak& peak : std::span(peaks_).subspan(peaks)) voxels.push_back(peak.voxel);
-      for (const Peak& peak : std::span(flat_).subspan(flat)) voxels.push_back(peak.voxel);
-      for (const auto& run : std::span(open_).subspan(open)) voxels.push_back(run.first);
-      hooks.searched(voxels);
-    }
-    if (own.x.end == whole_.x && (own.y.end == whole_.y || own.z.size() == 1)) join_open();
-    if (rule_.max_count == 0 || std::ssize(peaks_) < 2 * rule_.max_count) continue;
-    // A later peak of the same value may still come first in file order.
-    keep_best();
-    least = std::max(least, std::nextafter(peaks_.back().value, lowest_value));
-    std::erase_if(flat_, [&](const Peak& peak) { return peak.value <= least; });
+    if (own.x.begin == 0 && (own.y.begin == 0 || own.z.size() == 1))
+      join_open((own.z.begin * whole_.y + own.y.begin) * whole_.x);
+    add(own);
+    if (rule_.max_count > 0 && std::ssize(peaks_) >= 2 * rule_.max_count) drop_beyond_count();
   }
+  join_open();
   finish_plateaus();
   peaks_.insert(peaks_.end(), flat_.begin(), flat_.end());
   keep_best();
-  return by_frame();
+}
+
+// A later peak of the same value may still come first in file order.
+void PeakFinder::drop_beyond_count() {
+  keep_best();
+  least_ = std::max(least_, std::nextafter(peaks_.back().value, lowest_value));
+  std::erase_if(flat_, [&](const Peak& peak) { return peak.value <= least_; });
 }
 
 Volume PeakFinder::stacked(Volume frames, Index count) {
@@ -243,10 +289,12 @@ void PeakFinder::keep_open(const std::vector<PeakSample>& runs) {
   for (const PeakSample& run : runs) open_.emplace_back(voxel_of(Run::of(run.key).first), run);
 }
 
-void PeakFinder::join_open() {
-  std::ranges::sort(open_, {}, &std::pair<Index, PeakSample>::first);
-  for (const auto& [begin, run] : open_) plateaus_.add(begin, run);
-  open_.clear();
+void PeakFinder::join_open(Index before) {
+  constexpr auto voxel = &std::pair<Index, PeakSample>::first;
+  std::ranges::sort(open_, {}, voxel);
+  const auto end = std::ranges::lower_bound(open_, before, {}, voxel);
+  for (const auto& [begin, run] : std::span(open_.begin(), end)) plateaus_.add(begin, run);
+  open_.erase(open_.begin(), end);
 }
 
 // Leaves all plateaus' peaks in file order, and of equal ones in one box only the first.

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <span>
 #include <utility>
@@ -35,17 +36,22 @@ class PeakFinder {
 
   Cost cost(const Demand& demand) const;
 
-  // For a caller that follows the blocks. Either may be empty.
+  // For a caller that follows the blocks. Any may be empty.
   struct Hooks {
     // Is asked as each block has been made, and replaces the rule's threshold for that block.
     std::function<float()> threshold;
     // Where a frame is cut: gets each block's voxels that may yet be peaks, before the next is
     // made.
     std::function<void(const std::vector<Index>&)> searched;
+    // What the caller keeps in a block's checkpoint.
+    std::function<void(BlockRecord&)> save;
+    std::function<void(const Box&, BlockRecord&)> load;
   };
 
   // For each frame, best first. With minima the values are negated.
   std::vector<Peaks> find(const Demand& demand, Range frames, const Hooks& hooks = {});
+  // As PointSearch has it.
+  void save_blocks(const Demand& demand, const std::vector<Box>& boxes, const Hooks& hooks = {});
   // By the step's mask, if it has one.
   void keep_inside(const Step& step, Index first_frame, std::vector<Peaks>& peaks);
   void to_points(std::vector<Peaks> peaks, Index first_frame, Points& points);
@@ -62,12 +68,17 @@ class PeakFinder {
   bool has_boxes() const { return std::max({rule_.radius.x, rule_.radius.y, rule_.radius.z}) > 1; }
   KeyList make_list(Index count);
 
+  void start(Index frames);
+  void expect(const Demand& demand, std::vector<Box> boxes);
+  void search_block(const Box& own, const Hooks& hooks);
+  void join_blocks(const std::vector<Box>& boxes, const std::function<void(const Box&)>& add);
+  void drop_beyond_count();
   Volume stacked(Volume frames, Index count);
   void search(View<const float> values, const Box& own, float threshold);
   Index join_in_back_end(const PeakScan& scan, std::span<SortKey> runs, SortKey* appended);
   Index thin_and_append(const PeakScan& scan, std::span<SortKey> peaks, SortKey* appended);
   void keep_open(const std::vector<PeakSample>& runs);
-  void join_open();
+  void join_open(Index before = std::numeric_limits<Index>::max());
   void finish_plateaus();
   void add_peaks(const PeakScan& scan, std::span<SortKey> keys);
   void keep_best();
@@ -87,6 +98,7 @@ class PeakFinder {
 
   // Of the search in hand.
   Index frames_ = 1;
+  float least_ = 0;  // The threshold.
   Extent searched_;  // The frame, or the stack of frames.
   Box held_;
   std::vector<std::pair<Index, PeakSample>>

@@ -119,6 +119,10 @@ class CellSearch final : public PointSearch {
     finder_.to_points(std::move(peaks), images.begin, points);
   }
 
+  void save_blocks(const Demand& demand, const std::vector<Box>& boxes) override {
+    save_blocks(demand, boxes, plan_.rule.threshold);
+  }
+
   Facts results() const override { return threshold_facts(thresholds_); }
 
   std::unique_ptr<Source> side_image(const Side& side, float /*white*/) override {
@@ -133,36 +137,101 @@ class CellSearch final : public PointSearch {
 
   Index last_round() const { return std::ssize(plan_.shape.half_angles) - 1; }
 
-  // The noise and the heaviest voter are known only after the last block. So the blocks go by what
-  // is known so far, and where that proves to have mattered, they go again.
-  std::vector<Peaks> find(const Demand& demand, Range images) {
-    const float share = demand.block == plan_.whole || demand.spills ? 1.0F : 0.5F;
-    std::optional<float> least = plan_.rule.threshold;
-    std::vector<Peaks> peaks;
+  struct Found {
+    std::vector<Peaks> peaks;  // For each image; none where they cannot share one scale of votes.
     std::vector<double> noise;
     KnownShapes known;
-    const auto note_shapes = [&](const std::vector<Index>& voxels) {
-      if (!plan_.checks_shape) return;
-      for (auto voxel = voxels.begin(); const CellShape& shape : votes_.shapes_at(voxels))
-        known.emplace_back(*voxel++, shape);
-    };
-    for (bool is_right = false; !is_right;) {
+  };
+
+  // The noise and the heaviest voter are known only after the last block. So the blocks go by what
+  // is known so far, and where that proves to have mattered, they go again.
+  static constexpr float early_share = 0.5;  // Of the threshold so far.
+
+  void note_shapes(const std::vector<Index>& voxels, KnownShapes& known) {
+    if (!plan_.checks_shape) return;
+    for (auto voxel = voxels.begin(); const CellShape& shape : votes_.shapes_at(voxels))
+      known.emplace_back(*voxel++, shape);
+  }
+
+  Found search(const Demand& demand, Range images) {
+    const float share = demand.block == plan_.whole || demand.spills ? 1 : early_share;
+    for (std::optional<float> least = plan_.rule.threshold;;) {
+      Found found;
       float highest = lowest_value;
       const auto threshold_so_far = [&] {
-        noise = votes_.noise();
-        const float threshold = least.value_or(share * floor_for(std::ranges::min(noise)));
+        found.noise = votes_.noise();
+        const float threshold = least.value_or(share * floor_for(std::ranges::min(found.noise)));
         highest = std::max(highest, threshold);
         return threshold;
       };
-      known.clear();
-      peaks = finder_.find(demand, images, {threshold_so_far, note_shapes});
+      found.peaks = finder_.find(demand, images, {threshold_so_far, [&](const auto& voxels) {
+                                                    note_shapes(voxels, found.known);
+                                                  }});
       if (images.size() > 1 &&
           (!votes_.is_exact() ||
-           std::ranges::any_of(noise, std::bind_front(&CellSearch::is_drowned, this))))
+           std::ranges::any_of(found.noise, std::bind_front(&CellSearch::is_drowned, this))))
         return {};
-      least = floor_for(std::ranges::min(noise));
-      is_right = highest <= *least && votes_.is_exact();
+      least = floor_for(std::ranges::min(found.noise));
+      if (highest <= *least && votes_.is_exact()) return found;
     }
+  }
+
+  void save_blocks(const Demand& demand, const std::vector<Box>& boxes,
+                   std::optional<float> least) {
+    const bool is_cut = boxes.front().extent() != plan_.whole;
+    // One shard's part may be all tissue, and much noisier than the frame.
+    const double guess = !least && is_cut && step_.work.checkpoints->is_shared()
+                             ? votes_.guess_noise(boxes.front().frame)
+                             : 0;
+    std::vector<float> threshold(1);
+    KnownShapes known;
+    const auto threshold_so_far = [&] {
+      const double noise = votes_.noise().front();
+      return threshold[0] = least.value_or(
+                 (is_cut ? early_share : 1) *
+                 floor_for(guess > 0 && (noise == 0 || guess < noise) ? guess : noise));
+    };
+    finder_.save_blocks(demand, boxes,
+                        {threshold_so_far, [&](const auto& voxels) { note_shapes(voxels, known); },
+                         [&](BlockRecord& record) {
+                           record.put(threshold);
+                           votes_.save_census(record);
+                           record.put(std::exchange(known, {}));
+                         }});
+  }
+
+  // Here only the blocks for which it mattered go again.
+  Found load_blocks(const Demand& demand, Index image) {
+    Checkpoints& saved = *step_.work.checkpoints;
+    for (;;) {
+      Found found;
+      std::vector<float> thresholds;
+      std::vector<std::pair<Box, VoteSource::Scale>> blocks;
+      const auto load = [&](const Box& box, BlockRecord& record) {
+        record.append_to(thresholds);
+        blocks.emplace_back(box, votes_.load_census(record));
+        record.append_to(found.known);
+      };
+      votes_.start_loading(image);
+      found.peaks = finder_.find(demand, {image, image + 1}, {.load = load});
+      found.noise = votes_.noise();
+      const float least = floor_for(found.noise.front());
+      for (std::size_t i = 0; i < blocks.size(); ++i) {
+        if (thresholds.at(i) > least || !votes_.was_exact(blocks[i].second))
+          saved.forget(blocks[i].first);
+      }
+      const std::vector<Box> again = saved.missing(Box::whole(plan_.whole, image), demand);
+      if (again.empty()) return found;
+      save_blocks(demand, again, least);
+    }
+  }
+
+  std::vector<Peaks> find(const Demand& demand, Range images) {
+    Found found = step_.work.checkpoints != nullptr ? load_blocks(demand, images.begin)
+                                                    : search(demand, images);
+    std::vector<Peaks> peaks = std::move(found.peaks);
+    const std::vector<double>& noise = found.noise;
+    if (peaks.empty()) return {};
     if (is_drowned(noise.front()))
       step_.warn(
           "some values are so far from the rest that they drown its votes; set no-data values to "
@@ -175,7 +244,7 @@ class CellSearch final : public PointSearch {
     finder_.keep_inside(step_, images.begin, peaks);
     if (plan_.rule.threshold) dropped_.threshold = thresholds_.front();
     if (!plan_.checks_shape) return peaks;
-    const std::vector<CellShape> shapes = shapes_of(peaks, std::move(known));
+    const std::vector<CellShape> shapes = shapes_of(peaks, std::move(found.known));
     std::span rest(shapes);
     for (Index image = images.begin; Peaks & own : peaks)
       keep_cells(own, std::exchange(rest, rest.subspan(own.size())), image++);

@@ -142,7 +142,8 @@ Cost VoteSource::cost(const Demand& demand) const {
          Cost{.host = work.is_host ? 0 : 2 * voters,
               .parked = (plan_.checks_shape ? 3 : 2) * Grid<Voter>::bytes(grid_),
               .overhead_ms = real(trips) * (work.copy_ms(2 * voters) +
-                                            work.runs_ms(count_runs(voters_before(0), grid_)))};
+                                            work.runs_ms(count_runs(voters_before(0), grid_))),
+              .needs_frame = true};
 }
 
 void VoteSource::expect(const Demand& demand, std::vector<Box> boxes) {
@@ -303,6 +304,52 @@ std::vector<CellShape> VoteSource::shapes_at(const std::vector<Index>& voxels) {
 // Frames in one box share a scale, which may be coarser than their own.
 bool VoteSource::is_exact() const {
   return voting_.is_exact(frames_.size() > 1 ? lightest_ : lightest_on_finer_scale_);
+}
+
+double VoteSource::guess_noise(Index frame) {
+  const Demand demand{.block = {std::min(MeasureNoise::stretch, plan_.whole.x)},
+                      .order = Order::overlapping};
+  if (step_.input.cost(demand).parked > 0) return 0;
+  const Index all = std::ssize(noise_stretches_),
+              count = std::min(std::clamp<Index>(plan_.whole.voxels() >> 28, 16, 128), all);
+  std::vector<Box> boxes;
+  for (Index i = 0; i < count; ++i)
+    boxes.push_back(Box::whole(demand.block, frame)
+                        .moved_by(noise_stretches_[(2 * i + 1) * all / (2 * count)]));
+  start_loading(frame);
+  step_.input.expect(demand, boxes);
+  for (const Box& box : boxes) measure_noise(step_.input.read(box, 0).view, box);
+  std::erase_if(noise_, [](float deviation) { return !(deviation > 0); });
+  std::ranges::sort(noise_);
+  return noise_.empty() ? 0 : noise_[noise_.size() / 4];
+}
+
+void VoteSource::save_census(BlockRecord& record) const {
+  record.put(std::vector{Scale{known_heaviest_, lightest_}});
+  record.put(noise_);
+}
+
+void VoteSource::start_loading(Index frame) {
+  demand_ = {};
+  start_frames({frame, frame + 1});
+}
+
+VoteSource::Scale VoteSource::load_census(BlockRecord& record) {
+  std::vector<Scale> scale;
+  std::vector<float> noise;
+  record.append_to(scale);
+  record.append_to(noise);
+  noise.resize(noise_.size());
+  std::ranges::transform(noise_, noise, noise_.begin(),
+                         [](float a, float b) { return std::fmax(a, b); });
+  heaviest_[frames_.begin] = known_heaviest_ = std::max(known_heaviest_, scale.at(0).heaviest);
+  voting_.scale_to(known_heaviest_, no_voter);
+  return scale.front();
+}
+
+bool VoteSource::was_exact(Scale block) const {
+  return exponent_of(block.heaviest) == exponent_of(known_heaviest_) ||
+         voting_.is_exact(block.lightest);
 }
 
 void VoteSource::measure_noise(View<const float> in, const Box& held) {

@@ -48,6 +48,19 @@ class VoteSource final : public Source {
   // start.
   bool is_exact() const;
 
+  // A low guess of a frame's noise, from a few stretches all over it; 0 where those are slow to
+  // read.
+  double guess_noise(Index frame);
+
+  // The same for blocks in checkpoints: each one's record has what was known when it was made.
+  struct Scale {
+    Voter heaviest = 0, lightest = 0;
+  };
+  void save_census(BlockRecord& record) const;
+  void start_loading(Index frame);
+  Scale load_census(BlockRecord& record);
+  bool was_exact(Scale block) const;
+
   // At voxels of the box that was read last, where the plan checks shapes.
   std::vector<CellShape> shapes_at(const std::vector<Index>& voxels);
   void forget_box() { blurred_ = {}; }
