@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(gpuimg VERSION 0.1.0 LANGUAGES C CXX)
+project(gpuimg VERSION 0.2.0 LANGUAGES C CXX)
 
 option(GPUIMG_CUDA "Build the CUDA back end when nvcc is found" ON)
 option(GPUIMG_BLACKWELL "Add machine code for Blackwell GPUs, with CUDA 12.8 or later" OFF)

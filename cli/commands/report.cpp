@@ -44,7 +44,11 @@ void print_causes(const Summary& summary, Outcome outcome, const char* title) {
 void print_summary(const Summary& summary, const Findings& findings) {
   print_causes(summary, Outcome::failed, "Failed");
   print_causes(summary, Outcome::undone, "Left undone");
-  if (findings.all.failed + findings.all.undone > 0) fmt::print("\n");
+  if (!findings.odd_scans.empty()) fmt::print("\nScans that need a look:\n");
+  for (const auto& [input, cause] : findings.odd_scans)
+    fmt::print("  {}: {}\n", printable(input), printable(cause));
+  if (findings.all.failed + findings.all.undone > 0 || !findings.odd_scans.empty())
+    fmt::print("\n");
   fmt::print("{}\n", findings.totals());
   for (const std::string& line : findings.shard_faults) fmt::print("{}\n", printable(line));
   fmt::print("{}\n", findings.speed());

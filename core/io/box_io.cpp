@@ -1,4 +1,6 @@
 #include "core/io/box_io.hpp"
+#include "core/base/parallel.hpp"
+#include "core/image/visit_type.hpp"
 
 #include <algorithm>
 #include <array>
@@ -47,39 +49,78 @@ class CroppedReader final : public RegriddedReader {
 
 class NearestReader final : public RegriddedReader {
  public:
-  NearestReader(std::unique_ptr<Reader> file, Extent extent, const VoxelMap& map)
-      : RegriddedReader(std::move(file), extent) {
-    for (int axis = 0; axis < 3; ++axis) {
-      for (Index i = 0; i < extent[axis]; ++i) {
-        const double place = map.origin[axis] + real(i) * map.steps[axis][axis];
-        nearest_[axis].push_back(
-            std::clamp<Index>(std::llround(place), 0, file_->info().extent[axis] - 1));
-      }
-    }
-  }
+  NearestReader(std::unique_ptr<Reader> file, Extent extent, const VoxelMap& map, Beyond beyond)
+      : RegriddedReader(std::move(file), extent), map_(map), beyond_(beyond) {}
 
-  void read(const Box& box, const Pixels& out) override {
-    const auto& [xs, ys, zs] = nearest_;
-    const Range columns{xs[box.x.begin], xs[box.x.end - 1] + 1};
-    MemoryPool pool(0);
-    const PixelBuffer row(pool, out.type, out.layout, {columns.size()}, out.channels);
-    Box held;
-    for (Index i = 0; i < out.extent.rows(); ++i) {
-      const Index y = i % out.extent.y, z = i / out.extent.y;
-      const Box source =
-          Box{columns, {0, 1}, {0, 1}}.moved_by({0, ys[box.y.begin + y], zs[box.z.begin + z]});
-      if (std::exchange(held, source) != source) file_->read(source, row.pixels);
-      for (Index channel = 0; channel < out.channels; ++channel) {
-        for (Index x = 0; x < out.extent.x; ++x) {
-          std::copy_n(row.pixels.at(channel, {xs[box.x.begin + x] - columns.begin}),
-                      size_of(out.type), out.at(channel, {x, y, z}));
-        }
-      }
-    }
-  }
+  void read(const Box& box, const Pixels& out) override { fill(box, box.corner(), out); }
 
  private:
-  std::array<std::vector<Index>, 3> nearest_;
+  // One step beyond the file stands for all that is.
+  Offset nearest(Vector3 place) const {
+    const Index margin = beyond_ == Beyond::zero ? 1 : 0;
+    Offset voxel;
+    for (int axis = 0; axis < 3; ++axis)
+      voxel[axis] = static_cast<Index>(std::clamp(place[axis] + 1.5, real(1 - margin),
+                                                  real(file_->info().extent[axis] + margin))) -
+                    1;
+    return voxel;
+  }
+
+  // The part of the file round the corners of `box`. It may be empty.
+  Box source_of(const Box& box) const {
+    const Extent whole = file_->info().extent;
+    Box source{{whole.x, 0}, {whole.y, 0}, {whole.z, 0}};
+    for (int corner = 0; corner < 8; ++corner) {
+      const auto at = [&](int axis) {
+        return real((corner >> axis & 1) != 0 ? box[axis].end - 1 : box[axis].begin);
+      };
+      const Offset p = nearest(map_({at(0), at(1), at(2)}));
+      for (int axis = 0; axis < 3; ++axis)
+        source[axis] = {std::min(source[axis].begin, p[axis]),
+                        std::max(source[axis].end, p[axis] + 1)};
+    }
+    return with_halo(source, {}, whole);
+  }
+
+  void fill(const Box& box, Offset corner, const Pixels& out) {
+    constexpr Index most_bytes = Index{32} << 20;
+    const Box source = source_of(box);
+    const bool is_empty = !meet(source, source);
+    if (!is_empty && source.extent().voxels() * info_.voxel_bytes() > most_bytes &&
+        box.extent() != Extent{}) {
+      const int axis = std::ranges::max({2, 1, 0}, {}, [&](int own) {
+        return box[own].size() * (own == 2 ? 8 : 1) * (box[own].size() > 1 ? 1 : 0);
+      });
+      Box first = box, second = box;
+      first[axis].end = second[axis].begin = box[axis].begin + box[axis].size() / 2;
+      fill(first, corner, out);
+      return fill(second, corner, out);
+    }
+    MemoryPool pool(0);
+    const PixelBuffer held(pool, out.type, out.layout, is_empty ? Extent{} : source.extent(),
+                           out.channels);
+    if (!is_empty) file_->read(source, held.pixels);
+    visit_type(out.type, [&]<class T>(T) {
+      parallel_ranges(box.extent().rows(), 8 * box.x.size(), [&](Range rows) {
+        for (Index i = rows.begin; i < rows.end; ++i) {
+          const Index y = box.y.begin + i % box.y.size(), z = box.z.begin + i / box.y.size();
+          for (Index x = box.x.begin; x < box.x.end; ++x) {
+            const Offset p = nearest(map_({real(x), real(y), real(z)}));
+            for (Index channel = 0; channel < out.channels; ++channel) {
+              *reinterpret_cast<T*>(out.at(channel, {x - corner.x, y - corner.y, z - corner.z})) =
+                  !source.holds(p) ? T(0)
+                                   : *reinterpret_cast<const T*>(held.pixels.at(
+                                         channel, {p.x - source.x.begin, p.y - source.y.begin,
+                                                   p.z - source.z.begin}));
+            }
+          }
+        }
+      });
+    });
+  }
+
+  VoxelMap map_;
+  Beyond beyond_;
 };
 
 }  // namespace
@@ -124,8 +165,8 @@ std::unique_ptr<Reader> crop(std::unique_ptr<Reader> reader, const Box& box) {
 }
 
 std::unique_ptr<Reader> sample_nearest(std::unique_ptr<Reader> reader, Extent extent,
-                                       const VoxelMap& map) {
-  return std::make_unique<NearestReader>(std::move(reader), extent, map);
+                                       const VoxelMap& map, Beyond beyond) {
+  return std::make_unique<NearestReader>(std::move(reader), extent, map, beyond);
 }
 
 }  // namespace gpuimg

@@ -21,9 +21,10 @@ void for_each_slab(const ImageInfo& image, Index memory, Index copies,
 // Shows only `box`, with its frames.
 std::unique_ptr<Reader> crop(std::unique_ptr<Reader> reader, const Box& box);
 
-// One frame of `extent`, in which each voxel is the nearest to where `map` puts it. The map must
-// keep the axes apart.
+enum class Beyond { edge, zero };  // What lies outside a file.
+
+// One frame of `extent`, in which each voxel is the nearest to where `map` puts it.
 std::unique_ptr<Reader> sample_nearest(std::unique_ptr<Reader> reader, Extent extent,
-                                       const VoxelMap& map);
+                                       const VoxelMap& map, Beyond beyond = Beyond::edge);
 
 }  // namespace gpuimg

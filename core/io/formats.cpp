@@ -7,6 +7,7 @@
 #include "core/io/pnm.hpp"
 #include "core/io/tiff/tiff.hpp"
 #include "core/io/volumes/metaimage.hpp"
+#include "core/io/volumes/mgh.hpp"
 #include "core/io/volumes/mrc.hpp"
 #include "core/io/volumes/nrrd.hpp"
 #include "core/io/volumes/vol.hpp"
@@ -44,6 +45,8 @@ std::vector<Format> make_table() {
      tiff, nullptr, tiff_partners},
     {"NIfTI", {".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz"}, open_nifti, create_nifti,
      {no_half, {}, any, any}, geometry, nifti_also_written, nifti_partners},
+    {"MGH", {".mgz", ".mgh", ".mgh.gz"}, open_mgh, create_mgh, {{u8, u16, i16, i32, f32}, {1}, any, any},
+     geometry},
     {"NRRD", {".nrrd", ".nhdr"}, open_nrrd, create_nrrd, {no_half, {}, any, any}, named,
      nrrd_also_written, nrrd_partners},
     {"MetaImage", {".mha", ".mhd"}, open_metaimage, create_metaimage, {no_half, {}, any, any},

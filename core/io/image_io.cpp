@@ -142,7 +142,7 @@ bool takes_any_box(const fs::path& path, const WriteOptions& options) {
   const auto create = writable_format(path).create;
   if (create == create_zarr) return true;
   return create != create_picture && create != create_jpeg && !options.compress &&
-         !image_extension(path).ends_with(".gz");
+         !image_extension(path).ends_with("gz");
 }
 
 Extent write_grain(const fs::path& path, const ImageInfo& info, const WriteOptions& options) {

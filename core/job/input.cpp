@@ -11,6 +11,7 @@
 #include "core/io/box_io.hpp"
 #include "core/io/slices.hpp"
 #include "core/job/channels.hpp"
+#include "core/job/overlay.hpp"
 #include "core/ops/lengths.hpp"
 
 namespace gpuimg {
@@ -36,7 +37,8 @@ Box box_in(const ImageInfo& image, const JobOptions& options) {
   return box;
 }
 
-void require_same_grid(const ImageInfo& mask, const ImageInfo& scan, const std::string& input) {
+// To a tenth of a voxel, as far as their headers say.
+bool lie_alike(const ImageInfo& mask, const ImageInfo& scan) {
   const auto map = map_between(mask.geometry, scan.geometry);
   double furthest = 0;
   for (int corner = 0; map && corner < 8; ++corner) {
@@ -46,11 +48,7 @@ void require_same_grid(const ImageInfo& mask, const ImageInfo& scan, const std::
     for (int axis = 0; axis < 3; ++axis)
       furthest = std::max(furthest, std::abs((*map)(voxel)[axis] - voxel[axis]));
   }
-  if (furthest <= 0.1) return;
-  throw Error(
-      fmt::format("the mask is on another grid than {}, up to {:.3g} voxels off; resample it to "
-                  "that scan's grid",
-                  input, furthest));
+  return furthest <= 0.1;
 }
 
 // A photo's mask may have been drawn at another size.
@@ -123,13 +121,19 @@ std::unique_ptr<Reader> open_mask(const std::string& path, const std::string& in
     auto reader = open_reader(path, {.stack = is_stack}, naming);
     const ImageInfo& mask = reader->info();
     if (mask.frames > 1 || (mask.channels > 1 && mask.colour == ColourModel::none)) {
-      throw Error("the mask has several frames or channels; give one with a single image");
+      throw Error("it has several frames or channels; give one with a single image");
     }
     const auto suits = [&](Extent image) {
       return mask.extent == image ||
              (grid.step.per_plane && mask.extent == Extent{image.x, image.y, 1});
     };
     const Extent file = grid.file.extent;
+    if (is_placed) {
+      if (suits(file) && lie_alike(mask, grid.file)) return onto_grid(std::move(reader), grid);
+      if (suits(grid.step.image.extent) && lie_alike(mask, grid.step.image)) return reader;
+      const VoxelMap map = place_overlay(grid.file, mask, input, naming).after(grid.to_file);
+      return sample_nearest(std::move(reader), grid.step.image.extent, map, Beyond::zero);
+    }
     if (!suits(file) && grid.given != grid.step.image.extent && suits(grid.given)) {
       const Extent shrunk = grid.step.image.extent;
       const VoxelMap map = VoxelMap::coarse(
@@ -137,7 +141,7 @@ std::unique_ptr<Reader> open_mask(const std::string& path, const std::string& in
 
       return onto_grid(std::move(reader), {{.extent = grid.given}, map, grid.step});
     }
-    const bool is_scaled = !is_placed && !suits(grid.step.image.extent) &&
+    const bool is_scaled = !suits(grid.step.image.extent) &&
                            (mask.extent.z == 1 || mask.extent.z == file.z) &&
                            has_proportions_of(mask.extent, file);
     const bool is_on_file = suits(file) || is_scaled;
@@ -145,14 +149,12 @@ std::unique_ptr<Reader> open_mask(const std::string& path, const std::string& in
       const bool is_turned = has_proportions_of({mask.extent.y, mask.extent.x}, file);
       throw Error(fmt::format(
           "the mask is {}, but {} is {}; {}", to_string(mask.extent), input, to_string(file),
-          is_placed ? "give a mask of the same size"
-          : is_turned
+          is_turned
               ? "it is turned, as viewers turn a photo by its EXIF orientation, so turn it back"
               : "give a mask of the same proportions"));
     }
 
-    if (is_placed) require_same_grid(mask, is_on_file ? grid.file : grid.step.image, input);
-    if (!is_placed) warn_of_mask_in_alpha(*reader, naming);
+    warn_of_mask_in_alpha(*reader, naming);
     return is_on_file ? onto_grid(std::move(reader), grid) : std::move(reader);
   });
 }

@@ -36,9 +36,9 @@ struct StepGrid {
 };
 
 // The mask at `path` on the step's grid: as large as its image, or with --per-plane perhaps as one
-// plane. The file may have that size, or the input file's. With `is_placed`, the two files' headers
-// must put their voxels in the same places. Without it, any size in the input's proportions will
-// do. Throws FileError.
+// plane. The file may have that size, or the input file's. With `is_placed` it may lie on any grid,
+// and is placed by the headers. Without it, any size in the input's proportions will do. Throws
+// FileError.
 std::unique_ptr<Reader> open_mask(const std::string& path, const std::string& input,
                                   const StepGrid& grid, bool is_stack, bool is_placed,
                                   const Warn& warn);

@@ -33,7 +33,16 @@ VoxelMap map_by_headers(const ImageInfo& image, const ImageInfo& overlay, const 
                         const Warn& warn) {
   const VoxelMap by_view = same_field_of_view(image.extent, overlay.extent);
   Geometry from = image.geometry;
-  std::optional<Geometry> to = overlay.geometry.in_unit(from.unit);
+  Geometry stated = overlay.geometry;
+  // Scans often leave out their unit, which is mm. But the identity says nothing of a place.
+  const bool is_identity =
+      !stated.is_moved() && !stated.is_turned() && stated.spacing[0] == 1 && stated.spacing[1] == 1;
+  for (Geometry* own : {&from, &stated}) {
+    if (own->unit.empty() && from.world != World::unknown && stated.world != World::unknown &&
+        !is_identity)
+      own->unit = "mm";
+  }
+  std::optional<Geometry> to = stated.in_unit(from.unit);
   if (!to || !from.has_spacing() || !to->has_spacing()) {
     const double wider = by_view.steps[0][0] / by_view.steps[1][1];
     if (std::abs(wider - 1) > 0.05 + 1 / real(std::min(overlay.extent.x, overlay.extent.y))) {

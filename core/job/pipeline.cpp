@@ -88,15 +88,19 @@ void Pipeline::attach(Index number) {
       const std::vector<Index> values = mask->at(points);
       return std::vector<bool>(values.begin(), values.end());
     };
-  } else if (path != sides.end()) {
+  }
+  const auto on_grid = [&](Side::Kind kind) -> Source* {
+    const auto side = sides.find({number, kind});
+    if (side == sides.end() || traits.product == Product::points) return nullptr;
     const StepGrid grid{input_.file, VoxelMap::shift(input_.box.corner()).after(to_input_), subject,
                         given};
     Reader& mask =
-        *masks_.emplace_back(open_mask(path->second, job_.input, grid, options_.read.stack,
+        *masks_.emplace_back(open_mask(side->second, job_.input, grid, options_.read.stack,
                                        traits.product == Product::image, warn));
-    step->mask =
-        &grey_of(add<FileSource>(path->second, mask, mask.info()), [](const std::string&) {});
-  }
+    return &grey_of(add<FileSource>(side->second, mask, mask.info()), [](const std::string&) {});
+  };
+  step->mask = on_grid(Side::mask);
+  step->weights = on_grid(Side::weights);
 
   stages_[number] = attached(*wanted.operation, std::move(step));
 }

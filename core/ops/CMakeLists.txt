@@ -2,7 +2,7 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 
 add_library(gpuimg_ops STATIC
   lengths.cpp operation.cpp
-  bias/biascorrect.cpp bias/field_renderer.cpp bias/fit_polynomial.cpp bias/fit_smooth.cpp
+  bias/biascorrect.cpp bias/field_renderer.cpp bias/fit_check.cpp bias/fit_polynomial.cpp bias/fit_smooth.cpp
   bias/nodes.cpp bias/pair_equations.cpp
   convolve/convolve.cpp convolve/fft_tiles.cpp convolve/kernel.cpp convolve/kernel_text.cpp
   convolve/named_kernels.cpp

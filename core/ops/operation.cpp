@@ -27,8 +27,8 @@ std::vector<Placement> wrapped_pieces(const Box& box, Extent whole) {
 }  // namespace
 
 std::string Side::name() const {
-  constexpr std::array names{"given model", "mask",  "field",           "model", "mask",
-                             "spectrum",    "votes", "votes of round ", "labels"};
+  constexpr std::array names{"given model", "mask",  "field",           "model",  "mask",
+                             "spectrum",    "votes", "votes of round ", "labels", "weights"};
   return names.at(kind) + (kind == votes_of_round ? std::to_string(round) : "") +
          (step > 0 ? fmt::format(" in step {}", step + 1) : "");
 }

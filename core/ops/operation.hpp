@@ -41,7 +41,8 @@ struct Side {
     spectrum,
     votes,
     votes_of_round,
-    labels
+    labels,
+    weights
   };
 
   Index step = 0;
@@ -71,7 +72,8 @@ struct Step : Subject {
   Source& input;
   const ImageInfo& file;  // At the chain's start.
   Index number = 0;
-  Source* mask = nullptr;  // One grey frame on the grid of `image`, or one plane for all.
+  Source* mask = nullptr;     // One grey frame on the grid of `image`, or one plane for all.
+  Source* weights = nullptr;  // Likewise.
   std::optional<BiasModel> model;
   // For a point search with a mask: which of these points count. Their frames are its Images.
   std::function<std::vector<bool>(const Points&)> is_inside;

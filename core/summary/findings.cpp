@@ -1,9 +1,11 @@
 #include "core/summary/findings.hpp"
+#include "core/base/statistics.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -81,6 +83,48 @@ std::vector<std::string> shard_faults(const std::vector<ReportedRun>& runs) {
   return lines;
 }
 
+// Where a figure usually lies. A study's scans may be so alike that a trifle would stand out, so
+// the spread has a least value.
+struct Usual {
+  double middle, spread;
+
+  Usual(std::vector<double> values, double least_spread) : middle(median(values)) {
+    for (double& value : values) value = std::abs(value - middle);
+    spread = std::max(1.48 * median(std::move(values)), least_spread);
+  }
+  bool excludes(double value) const { return std::abs(value - middle) > 4 * spread; }
+};
+
+// Those with a warning, and those that are unlike the others of their job.
+std::vector<std::array<std::string, 2>> odd_scans(const Summary& summary) {
+  constexpr std::size_t fewest_to_compare = 5;
+  std::map<std::string, std::vector<std::pair<const std::string*, ScanFigures>>> jobs;
+  for (const ReportedItem& item : summary.items) {
+    if (item.scan) jobs[summary.runs[item.run].job].emplace_back(&item.input, *item.scan);
+  }
+  std::vector<std::array<std::string, 2>> odd;
+  for (const auto& [job, scans] : jobs) {
+    std::vector<double> spans, gains;
+    for (const auto& [input, scan] : scans) {
+      spans.push_back(std::log(scan.field_span));
+      gains.push_back(scan.evenness_gain);
+    }
+    const Usual span(spans, 0.06), gain(gains, 0.025);
+    for (const auto& [input, scan] : scans) {
+      if (!scan.warning.empty()) {
+        odd.push_back({*input, scan.warning});
+      } else if (scans.size() >= fewest_to_compare &&
+                 (span.excludes(std::log(scan.field_span)) || gain.excludes(scan.evenness_gain))) {
+        odd.push_back({*input, fmt::format("its field spans {:.2f} to 1 and its evenness gained "
+                                           "{:.0f}%, where {:.2f} and {:.0f}% are usual",
+                                           scan.field_span, 100 * scan.evenness_gain,
+                                           std::exp(span.middle), 100 * gain.middle)});
+      }
+    }
+  }
+  return odd;
+}
+
 std::string limit_of(const Findings& findings, bool on_gpu) {
   constexpr std::size_t upload = 1, compute = 2, download = 3;
   const StageSeconds& seconds = findings.all.seconds;
@@ -128,7 +172,8 @@ std::string Findings::speed() const {
 
 Findings examine(const Summary& summary) {
   Findings findings{.runs = std::vector<Tally>(summary.runs.size()),
-                    .shard_faults = shard_faults(summary.runs)};
+                    .shard_faults = shard_faults(summary.runs),
+                    .odd_scans = odd_scans(summary)};
   for (const ReportedItem& item : summary.items) {
     add(findings.all, item);
     add(findings.runs[item.run], item);

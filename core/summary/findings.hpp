@@ -12,11 +12,12 @@ struct Tally {
 // What a merged report comes to.
 struct Findings {
   Tally all;
-  std::vector<Tally> runs;                // Of the items whose verdict each run gave.
-  double wall_s = 0, start_s = 0;         // Summed over the runs whose work counts.
-  Index workers = 1;                      // The most in any of those.
-  std::vector<std::string> shard_faults;  // A sentence each.
-  std::string limit;                      // "Limited by read: advice"; empty with no times.
+  std::vector<Tally> runs;                            // Of the items whose verdict each run gave.
+  double wall_s = 0, start_s = 0;                     // Summed over the runs whose work counts.
+  Index workers = 1;                                  // The most in any of those.
+  std::vector<std::string> shard_faults;              // A sentence each.
+  std::vector<std::array<std::string, 2>> odd_scans;  // Each with what makes it stand out.
+  std::string limit;  // "Limited by read: advice"; empty with no times.
 
   std::string totals() const;  // "12 inputs: 11 ok, 1 failed, ..."
   std::string speed() const;

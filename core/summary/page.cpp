@@ -118,6 +118,10 @@ std::string summary_page(const Summary& summary, const Findings& findings) {
   }
   html += causes(summary, Outcome::failed, "Failed");
   html += causes(summary, Outcome::undone, "Left undone");
+  std::vector<Cells> odd;
+  for (const auto& [input, cause] : findings.odd_scans) odd.push_back({input, cause});
+  odd.resize(std::min<std::size_t>(odd.size(), most_rows));
+  html += table("Scans that need a look", {"input", "why"}, 2, odd);
   return html + slowest(summary) + runs(summary, findings) + "</body></html>\n";
 }
 

@@ -108,6 +108,21 @@ ReportedRun to_run(Json head, std::string name) {
   return run;
 }
 
+std::optional<ScanFigures> scan_figures(const Json& item) {
+  for (const Json& step : field(item, "steps")) {
+    const Json& results = field(step, "results");
+    const Json& gain = field(results, "evenness_gain");
+    if (!gain.is_number() || !(number_at(results, "field_low") > 1 / largest) ||
+        number_at(results, "field_high") == 0)
+      continue;
+    const std::vector<std::string> warnings = texts_at(item, "warnings");
+    return {{number_at(results, "field_high") / number_at(results, "field_low"),
+             std::clamp(gain.get<double>(), -largest, 1.0),
+             warnings.empty() ? "" : warnings.front()}};
+  }
+  return std::nullopt;
+}
+
 ReportedItem to_item(Json& json, bool keep_json) {
   ReportedItem item{.input = text_at(json, "input"),
                     .run = static_cast<std::size_t>(number_at(json, "report"))};
@@ -133,6 +148,7 @@ ReportedItem to_item(Json& json, bool keep_json) {
                      : fmt::format("the blocks of shard{} {} are missing",
                                    shards.size() == 1 ? "" : "s", fmt::join(shards, ", "));
   }
+  if (item.outcome == Outcome::ok) item.scan = scan_figures(json);
   const Json& ms = field(json, "ms");
   if (!ms.is_null() && !ms.is_object()) throw bad_key("ms");
   for (std::size_t stage = 0; stage < stage_names.size(); ++stage) {

@@ -21,11 +21,18 @@ inline double total_of(const StageSeconds& seconds) {
 
 enum class Outcome { ok, failed, up_to_date, undone };
 
+// What biascorrect says of a scan.
+struct ScanFigures {
+  double field_span = 1, evenness_gain = 0;
+  std::string warning;
+};
+
 struct ReportedItem {
   std::string input;
   Outcome outcome = Outcome::ok;
   std::string cause;  // The error, or why it was skipped.
   StageSeconds seconds{};
+  std::optional<ScanFigures> scan;
   bool is_part = false;  // One shard's blocks of it.
   std::size_t run = 0;   // Index into the runs.
   std::string json;      // As it was read, if asked for. Text takes a tenth of a tree's memory.

@@ -2,6 +2,7 @@ import json
 from functools import cache
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pytest
 from PIL import Image
@@ -191,16 +192,14 @@ AFFINE = np.array([[1.9, 0.6, 0, -40], [-0.6, 1.9, 0, 10], [0, 0, 2.5, 3], [0, 0
 
 
 def save_nifti(path, data, affine=AFFINE):
-    nibabel = pytest.importorskip("nibabel")
     Path(path).parent.mkdir(exist_ok=True)
     nibabel.save(nibabel.Nifti1Image(np.float32(data).T, affine), path)
-    return nibabel
 
 
 @pytest.mark.parametrize("options", ["", "--degree 2"])
 def test_a_study_keeps_its_geometry_and_models_carry_to_other_grids(gpuimg, options):
     scan, mask, _ = head()
-    nibabel = save_nifti("scans/a.nii.gz", scan)
+    save_nifti("scans/a.nii.gz", scan)
     save_nifti("masks/a.nii", mask, AFFINE + np.eye(4, k=3) * 1e-5)
     sides = "--field fields/ --save-model models/ --preview p.ppm"
     gpuimg(f"biascorrect scans --mask masks/{{stem}}.nii -o out/ {sides} {options}")
@@ -218,8 +217,86 @@ def test_a_study_keeps_its_geometry_and_models_carry_to_other_grids(gpuimg, opti
     expected = ndimage.affine_transform(field, to_old, output_shape=(35, 25, 20), order=1)
     np.testing.assert_allclose(1 / nibabel.load("moved/a.nii").get_fdata(), expected, rtol=0.02)
 
-    save_nifti("masks/a.nii", mask, AFFINE + np.eye(4, k=3) * 0.3)
-    assert "another grid" in gpuimg("biascorrect scans --mask masks/a.nii -o out/", status=1).stderr
+
+def test_the_dark_side_of_a_surface_coil_is_found(correct, backend):
+    scan, mask, field = head()
+    coil = np.exp(1.1 * coordinates(scan.shape)[1])
+    _, found = correct(np.float32(scan * coil), None, "", backend)
+    assert error(found, field * coil, mask) < 3
+    low, high = np.quantile(found[mask], [0.01, 0.99])
+    assert (results()["field_low"], results()["field_high"]) == pytest.approx((low, high), rel=0.1)
+    assert results()["evenness_gain"] > 0.2
+
+
+@pytest.mark.parametrize("options", ["", "--degree 3"])
+def test_stiffness_and_weights_keep_a_lesion(correct, backend, options):
+    scan, mask, field = head(kind="plain")
+    x, y, z = coordinates(scan.shape)
+    lesion = np.exp(-((x - 0.3) ** 2 + y**2 + z**2) / 0.1)
+    scan = np.float32(scan * (1 + 0.3 * lesion))
+    np.save("weights.npy", np.where(lesion > 0.05, 1e-3, 7.0))
+    errors = [
+        error(correct(scan, mask, f"{options} {more}", backend)[1], field, mask)
+        for more in ("", "--weights weights.npy")
+    ]
+    assert errors[1] < 0.75 * errors[0]
+    _, stiff = correct(scan, mask, f"{options} --stiffness 1e6", backend)
+    assert error(stiff, 1, mask) < 0.5
+    np.save("weights.npy", mask * 3)
+    np.testing.assert_array_equal(
+        correct(scan, mask | True, f"{options} --weights weights.npy")[1],
+        correct(scan, mask, options)[1],
+    )
+
+
+@pytest.mark.parametrize("memory", ["1G", "3M"])
+def test_the_mean_of_some_frames_is_fitted(correct, memory):
+    scan, mask, _ = head()
+    series = np.stack(
+        [scan * (1 + slope * coordinates(scan.shape)[0]) for slope in (0.5, 0.2, -0.1, 0.3)]
+    ).astype("f4")
+    for options, frames in (("all", [0, 1, 2, 3]), ("3,1 --frames 1:", [1, 3])):
+        out, field = correct(series, mask, f"--fit-frames {options} --memory {memory}")
+        np.testing.assert_allclose(out[-1], series[-1] / field, 1e-5)
+        np.testing.assert_allclose(field, correct(series[frames].mean(0), mask)[1], 1e-3)
+
+
+def test_a_mask_is_placed_by_its_geometry(gpuimg):
+    scan, mask, _ = head()
+    mask = np.uint8(mask & (coordinates(scan.shape)[0] < 0.5))
+    affine = nibabel.affines.from_matvec(np.diag([2, 2, 3]), [5, -6, 7])
+    nibabel.save(nibabel.Nifti1Image(scan, affine), "scan.nii")
+    plain = nibabel.Nifti1Image(mask, affine)
+    finer = affine @ nibabel.affines.from_matvec(np.diag([0.5, 1, 1]), [-0.25, 0, 0])
+    masks = [
+        plain,
+        plain.as_reoriented([[2, -1], [0, 1], [1, -1]]),
+        plain.slicer[2:, 3:, :50],
+        nibabel.Nifti1Image(mask.repeat(2, 0), finer),
+    ]
+    for number, image in enumerate(masks):
+        nibabel.save(image, "mask.mgz")
+        gpuimg(f"biascorrect scan.nii --mask mask.mgz --weights mask.mgz -o {number}.nii")
+        gpuimg(f"compare 0.nii {number}.nii")
+    nibabel.save(nibabel.Nifti1Image(mask, affine + np.eye(4, k=3) * 500), "far.nii")
+    assert (
+        "does not overlap"
+        in gpuimg("biascorrect scan.nii --mask far.nii -o a.nii", status=1).stderr
+    )
+
+
+def test_a_report_lists_the_scans_that_stand_out(gpuimg):
+    scan, mask, _ = head((28, 35, 31))
+    y = coordinates(scan.shape)[1]
+    Path("in").mkdir()
+    for name, slope in zip("abcdefg", [0, 0.02, 0.04, -0.02, -0.04, 0.7, 2], strict=True):
+        np.save(f"in/{name}.npy", scan * np.exp(slope * y))
+    np.save("mask.npy", mask)
+    said = gpuimg("biascorrect in --mask mask.npy -o out/ --report r.json").stderr
+    assert said.count("warning") == 1
+    listed = gpuimg("report r.json -o page.html").stdout
+    assert [name for name in "abcdefg" if f"in/{name}.npy" in listed] == ["f", "g"]
+    assert "more than coils make" in Path("page.html").read_text()
 
 
 PART = {"degree": 1, "weights": [0.1, 0, 0], "corrections": [0, 0, 0]}
@@ -230,7 +307,11 @@ MODEL = {"schema": 1, "model": "polynomial", "multiplicative": PART}
     ("arguments", "model", "status", "words"),
     [
         ("in.npy --mask empty.npy", {}, 1, "mask is empty"),
-        ("in.npy --mask small.npy", {}, 1, "same size"),
+        ("in.npy --weights empty.npy", {}, 1, "weights are 0"),
+        ("in.npy --weights signed.npy", {}, 1, "negative"),
+        ("in.npy --fit-frames 0,3", {}, 1, "names frame 3"),
+        ("in.npy --fit-frames first", {}, 2, "give all"),
+        ("in.npy --stiffness 0", {}, 2, "from 0.001"),
         ("in.npy --mask sparse.npy", {}, 1, "too few"),
         ("small.npy", {}, 1, "constant"),
         ("empty.npy", {}, 1, "no positive"),
@@ -253,6 +334,7 @@ def test_bad_input(gpuimg, arguments, model, status, words):
     arrays = {
         "in": scan,
         "empty": scan * 0,
+        "signed": scan - 0.01,
         "small": np.ones((4, 4)),
         "sparse": np.eye(27).reshape(9, 9, 9) * (scan > 0.9),
     }
@@ -260,7 +342,7 @@ def test_bad_input(gpuimg, arguments, model, status, words):
         np.save(f"{name}.npy", array)
     Path("m.json").write_text(json.dumps(model))
     assert words in gpuimg(f"biascorrect {arguments} -o out.npy", status=status).stderr
-    assert len(list(Path().iterdir())) == 5
+    assert len(list(Path().iterdir())) == 6
 
 
 @pytest.mark.parametrize("options", ["", "--degree 3"])
@@ -270,7 +352,6 @@ def test_back_ends_agree(correct, cuda, options):
 
 
 def test_a_real_scan_is_evened_and_its_tissues_stay_apart(gpuimg, real_data):
-    nibabel = pytest.importorskip("nibabel")
     gpuimg("biascorrect data/mri/aomic-t1.nii.gz --mask data/mri/aomic-labels.nii.gz -o out.nii")
     labels = nibabel.load(real_data / "mri/aomic-labels.nii.gz").get_fdata()
     out = nibabel.load("out.nii").get_fdata()

@@ -18,7 +18,15 @@ SUBCOMMANDS = re.findall(r"^  ([a-z][\w-]+)  ", launch(["--help"]).stdout, re.MU
 PURE_NUMBERS = {
     *("--add-degree", "--degree", "--edge", "--intensity-scale", "--iterations", "--layers"),
     *("--max-count", "--max-features", "--order", "--quality", "--ratio", "--repeat"),
-    *("--series", "--threads"),
+    *(
+        "--series",
+        "--threads",
+        "--level",
+        "--levels",
+        "--min-inliers",
+        "--stiffness",
+        "--zarr-format",
+    ),
 }
 UNITS = r"voxel|pixel|degrees|[Bb]ytes|cycles|units|--unit|fraction|white is 1"
 

@@ -38,7 +38,11 @@ WRITES = {
     "--counts",
     *("--spectrum", "--save-mask", "--dump-rounds", "--database_path", "--output_path"),
 }
-OTHER_PROGRAMS = {"docs/sift.md": "colmap", "docs/clusters.md": "parallel"}
+OTHER_PROGRAMS = {
+    "docs/sift.md": "colmap",
+    "docs/clusters.md": "parallel",
+    "docs/whole-brain.md": "parallel",
+}
 
 
 def is_run(block):
@@ -120,6 +124,7 @@ READERS_FILES = {
     "docs/config.md": job_file,
     "docs/formats.md": slices,
     "docs/counting.md": brain,
+    "docs/whole-brain.md": brain,
     "docs/sift.md": photos,
 }
 
@@ -174,10 +179,10 @@ def test_commands_succeed_and_write_what_they_name(page):
 
 
 def test_the_counts_of_nuclei_are_right():
-    run_page("docs/ivote3.md")
-    rows = csv.DictReader(Path("counts.csv").read_text().splitlines())
-    counts = {row["output"]: row["count"] for row in rows}
-    assert counts == {"cells/day1/a.csv": "16", "cells/day2/a.csv": "16"}
+    run_page("docs/counting.md")
+    rows = csv.DictReader(Path("wells.csv").read_text().splitlines())
+    counts = {row["input"]: row["count"] for row in rows}
+    assert counts == {"stacks/day1/a.tif": "16", "stacks/day2/a.tif": "16"}
 
 
 @pytest.mark.parametrize("page", PAGES)

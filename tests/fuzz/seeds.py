@@ -77,7 +77,7 @@ def headers():
 
 
 def arrays():
-    for names in ("a.nii", "a.nii.gz", "a.hdr a.img", "a.mrc"):
+    for names in ("a.nii", "a.nii.gz", "a.hdr a.img", "a.mrc", "a.mgh", "a.mgz"):
         keep_converted("arrays", "volume.npy", *names.split(), options="--spacing 1,2,3mm")
     keep_converted("arrays", "hyperstack.tif", "h.nii")
     keep_converted("arrays", "volume.npy", "a.npy")

@@ -142,7 +142,9 @@ struct Parser {
 
 const std::vector<Parser> parsers{
     {"headers", {".nrrd", ".nhdr", ".mha", ".mhd", ".vol"}, image},
-    {"arrays", {".nii", ".nii.gz", ".hdr", ".mrc", ".npy", ".pnm", ".pbm", ".pfm"}, image},
+    {"arrays",
+     {".nii", ".nii.gz", ".hdr", ".mgh", ".mgz", ".mrc", ".npy", ".pnm", ".pbm", ".pfm"},
+     image},
     {"tiff", {".tif"}, image},
     {"jpeg", {".jpg"}, photo},
     {"zarr", {"zarr.json", ".zarray", ".zattrs"}, store},

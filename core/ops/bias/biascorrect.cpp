@@ -1,18 +1,25 @@
 #include "core/ops/bias/biascorrect.hpp"
 
+#include <fmt/ranges.h>
+#include <numeric>
 #include <string>
 #include <vector>
 
 #include "core/flow/adaptors.hpp"
 #include "core/ops/bias/field_renderer.hpp"
 #include "core/ops/bias/fit.hpp"
+#include "core/ops/bias/fit_check.hpp"
 
 namespace gpuimg {
 namespace {
 
 constexpr int default_degree = 3;
-// In a plane or a thin slab, nearby pairs say too little, and the polynomial measures better.
-constexpr double thin_volume = 40'000;
+// In a plane or a thin slab, nearby pairs say too little, and the polynomial measures better. A
+// mask takes away the tissue that ties a slab's parts together.
+constexpr double thin_volume = 15'000, thin_masked_volume = 40'000;
+// With no mask, rough fits on coarser nodes come first.
+constexpr int rough_fits = 2;
+constexpr double rough_coarseness = 1.7;
 
 VoxelMap map_to_model(const VoxelGrid& model, const Subject& subject) {
   const Extent extent = subject.frame_extent();
@@ -75,16 +82,67 @@ class FieldImage final : public Source {
   const Renderers& renderers_;
 };
 
+// The sum of some frames of a grey source.
+class FrameSum final : public Source {
+ public:
+  FrameSum(const Step& step, const std::vector<Index>& wanted)
+      : Source(step.image), step_(step), frames_(wanted) {
+    const Range seen = Range{0, info_.frames}.moved_by(info_.skipped_frames);
+    for (Index& frame : frames_) {
+      if (!seen.holds(frame))
+        throw Error(fmt::format(
+            "--fit-frames names frame {}, but its frames are {} to {}; give some of those", frame,
+            seen.begin, seen.end - 1));
+      frame -= seen.begin;
+    }
+    if (wanted.empty()) frames_.resize(info_.frames);
+    if (wanted.empty()) std::iota(frames_.begin(), frames_.end(), 0);
+    info_.frames = 1;
+  }
+
+  Index count() const { return std::ssize(frames_); }
+
+  Cost cost(const Demand& demand) const override {
+    const Index bytes = volume_bytes(demand.block);
+    Cost cost = step_.input.cost(demand).then(
+        bytes, 0, step_.work.compute_ms(1e-6 * real(demand.block.voxels() * count())));
+    cost.peak += bytes;
+    return cost;
+  }
+  void expect(const Demand& demand, std::vector<Box> boxes) override {
+    std::vector<Box> all;
+    for (const Box& box : boxes) {
+      for (const Index frame : frames_) all.push_back(box.one_frame(frame));
+    }
+    step_.input.expect(demand, std::move(all));
+  }
+  Volume read(const Box& box, Index channel) override {
+    Backend& backend = step_.work.backend;
+    Volume sum = backend.make_volume(box.extent());
+    for (const Index frame : frames_)
+      backend.combine(frame == frames_.front() ? Combine::copy : Combine::add,
+                      step_.input.read(box.one_frame(frame), channel).view, sum.view);
+    return sum;
+  }
+
+ private:
+  const Step& step_;
+  std::vector<Index> frames_;
+};
+
 class Correction final : public LocalFilter {
  public:
   Correction(const BiasOptions& options, const Step& step) : LocalFilter(step), options_(options) {
-    if (!step.model) input_ = &first_frame_.emplace(step.work, step.input);
+    if (options.fit_frames) sum_.emplace(step, *options.fit_frames);
+    if (!step.model) fitted_.emplace(step.work, sum_ ? *sum_ : step.input);
+    if (fitted_ && !sum_) input_ = &*fitted_;
   }
 
   void prepare() override {
     const Index planes = step_.per_plane ? info_.extent.z : 1;
     if (step_.model) models_.assign(planes, *step_.model);
-    if (first_frame_) fit_planes(*first_frame_, planes);
+    if (fitted_) fit_planes(*fitted_, planes);
+    if (sum_) fitted_.reset();
     for (const BiasModel& model : models_) {
       renderers_.emplace_back(backend_, model,
                               model.grid ? model.grid->extent : step_.frame_extent(),
@@ -118,17 +176,23 @@ class Correction final : public LocalFilter {
     render(renderers_, FieldProduct::corrected, place.output, in, out);
   }
 
-  void fit_planes(KeptFrame& first_frame, Index planes) {
+  void fit_planes(KeptFrame& frame, Index planes) {
     Workspace& work = step_.work;
-    first_frame.keep();
-    Images scans(work, first_frame, step_.per_plane, 1);
-    std::optional<Images> masks;
+    frame.keep();
+    Images scans(work, frame, step_.per_plane, 1);
+    std::optional<Images> masks, weights;
     if (step_.mask != nullptr) masks.emplace(work, *step_.mask, step_.per_plane, 1);
+    if (step_.weights != nullptr) weights.emplace(work, *step_.weights, step_.per_plane, 1);
     for (Index plane = 0; plane < planes; ++plane) {
       BiasFit fit;
-      step_.compute([&] { fit = fit_to(scans, masks ? &*masks : nullptr, plane); });
-      if (!fit.converged)
-        step_.warn("the fit did not settle; look at --preview, and check the mask");
+      FitCheck check;
+      step_.compute([&] {
+        fit =
+            fit_to({scans, masks ? &*masks : nullptr, weights ? &*weights : nullptr, plane}, check);
+      });
+      const std::string doubt = fit.converged ? check.doubt() : "the fit did not settle";
+      if (!doubt.empty())
+        step_.warn(doubt + "; look at its --preview, and give a --mask or a higher --stiffness");
       if (!step_.per_plane) fit.model.grid = {info_.extent, info_.geometry};
       models_.push_back(fit.model);
       if (plane > 0) continue;
@@ -136,29 +200,56 @@ class Correction final : public LocalFilter {
                   {"iterations", fit.iterations},
                   {"converged", fit.converged},
                   {"criterion_before", fit.criterion_before},
-                  {"criterion_after", fit.criterion_after}};
+                  {"criterion_after", fit.criterion_after},
+                  {"field_low", check.field_low},
+                  {"field_high", check.field_high},
+                  {"evenness_gain", check.evenness_gain}};
     }
     scans.expect({}, {});
     if (masks) masks->expect({}, {});
+    if (weights) weights->expect({}, {});
   }
 
-  BiasFit fit_to(Source& scans, Source* masks, Index plane) {
+  // A threshold loses the dark side of a strong field, so the foreground is found again in the
+  // corrected scan.
+  BiasFit fit_to(const FitInput& input, FitCheck& check) {
+    const Extent extent = step_.frame_extent();
+    const double stiffness = options_.stiffness.value_or(1);
     try {
-      const BiasNodes nodes = gather_nodes(step_.work, scans, masks, plane);
-      const bool is_smooth =
-          options_.model ? options_.model == ModelKind::smooth : nodes.volume >= thin_volume;
-      return is_smooth ? fit_smooth(backend_, nodes)
-                       : fit_polynomial(backend_, nodes, step_.frame_extent(), options_.degree,
-                                        options_.add_degree);
+      BiasFit fit;
+      std::optional<FieldRenderer> correction;
+      for (int left = input.mask != nullptr ? 0 : rough_fits;; --left) {
+        BiasNodes nodes = gather_nodes(step_.work, input, correction ? &*correction : nullptr,
+                                       left > 0 ? rough_coarseness : 1);
+        if (sum_) nodes.unit /= real(sum_->count());
+        const bool is_smooth =
+            options_.model
+                ? options_.model == ModelKind::smooth
+                : nodes.volume >= (input.mask != nullptr ? thin_masked_volume : thin_volume);
+        const Index earlier = fit.iterations;
+        fit = is_smooth ? fit_smooth(backend_, nodes, stiffness,
+                                     fit.model.smooth ? &fit.model : nullptr, left > 0)
+                        : fit_polynomial(backend_, nodes, extent, options_.degree,
+                                         options_.add_degree, stiffness);
+        fit.iterations += earlier;
+        if (left == 0) {
+          check = {backend_, nodes, fit.model, extent};
+          return fit;
+        }
+        BiasModel factor = fit.model;
+        factor.additive.reset();
+        correction.emplace(backend_, factor, extent, VoxelMap{});
+      }
     } catch (const NothingToFit&) {
-      if (step_.frame_extent() == info_.extent) throw;
+      if (extent == info_.extent) throw;
       step_.warn("some planes have nothing to fit a field to, and are left as they are");
       return {.converged = true};
     }
   }
 
   const BiasOptions& options_;
-  std::optional<KeptFrame> first_frame_;
+  std::optional<FrameSum> sum_;
+  std::optional<KeptFrame> fitted_;
   std::vector<BiasModel> models_;
   Renderers renderers_;
   Facts results_;
@@ -169,11 +260,17 @@ class Biascorrect final : public Operation {
   explicit Biascorrect(const BiasOptions& options) : options_(options) {}
 
   Facts parameters() const override {
-    if (!options_.model) return {{"model", std::string("auto")}};
-    if (options_.model == ModelKind::smooth) return {{"model", std::string("smooth")}};
-    return {{"model", std::string("polynomial")},
-            {"degree", Index{options_.degree}},
-            {"add_degree", Index{options_.add_degree}}};
+    Facts facts{
+        {"model",
+         std::string(options_.model ? model_names[static_cast<int>(*options_.model)] : "auto")}};
+    if (options_.model == ModelKind::polynomial)
+      facts.insert(facts.end(), {{"degree", Index{options_.degree}},
+                                 {"add_degree", Index{options_.add_degree}}});
+    facts.emplace_back("stiffness", options_.stiffness.value_or(1));
+    if (const auto& frames = options_.fit_frames)
+      facts.emplace_back("fit_frames",
+                         frames->empty() ? "all" : fmt::format("{}", fmt::join(*frames, ",")));
+    return facts;
   }
 
   Traits traits() const override {
@@ -190,6 +287,9 @@ class Biascorrect final : public Operation {
 }  // namespace
 
 void BiasOptions::validate() const {
+  if (const double given = stiffness.value_or(1); !(given >= 1e-3 && given <= 1e6))
+    throw UsageError(
+        fmt::format("--stiffness is {}; give a factor from 0.001 to 1000000, such as 10", given));
   if (model == ModelKind::smooth && degree + add_degree > 0) {
     throw UsageError("a degree belongs to --model polynomial; leave out the one or the other");
   }

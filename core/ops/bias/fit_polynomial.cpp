@@ -20,7 +20,7 @@ constexpr double regularisation_weight = 3;
 
 struct Sample {
   Vector3 place;
-  float value, flatness;
+  float value, share;
 };
 
 // What the nodes say, in the polynomials' coordinates.
@@ -46,7 +46,7 @@ Survey survey(Backend& backend, const BiasNodes& nodes, Extent scan, int degree)
     return backend.to_host(volume.view.data, layout.plane * layout.extent.z);
   };
   const std::vector<float> masses = on_host(nodes.masses), levels = on_host(nodes.levels),
-                           flatness = on_host(nodes.flatness);
+                           flatness = on_host(nodes.flatness), weights = on_host(nodes.weights);
   const VoxelMap coordinates = polynomial_coordinates(scan);
   const std::vector<Powers> terms = powers_up_to(degree);
   Survey found{.moments = std::vector<double>(terms.size())};
@@ -58,10 +58,11 @@ Survey survey(Backend& backend, const BiasNodes& nodes, Extent scan, int degree)
     const Vector3 place = coordinates(nodes.to_voxels(
         {static_cast<double>(p.x), static_cast<double>(p.y), static_cast<double>(p.z)}));
     mass += masses[i];
+    // Borders of tissues blur the histogram.
+    const float share = (std::pow(flatness[i] / std::sqrt(weights[i]), 0.25F) + 1e-6F) * weights[i];
     for_each_monomial(terms, place,
                       [&](Index term, double value) { found.moments[term] += masses[i] * value; });
-    if (std::isfinite(levels[i]))
-      found.samples.push_back({place, std::exp(levels[i]), flatness[i]});
+    if (std::isfinite(levels[i])) found.samples.push_back({place, std::exp(levels[i]), share});
   }
   for (double& moment : found.moments) moment /= mass;
   const Index all = std::ssize(found.samples), kept = std::min(all, most_samples);
@@ -165,15 +166,14 @@ double entropy(const ArrayXf& values, const ArrayXf& shares, ArrayXf& slopes) {
 }  // namespace
 
 BiasFit fit_polynomial(Backend& backend, const BiasNodes& nodes, Extent scan, int degree,
-                       int add_degree) {
+                       int add_degree, double stiffness) {
   const Survey found = survey(backend, nodes, scan, degree);
   const Index count = std::ssize(found.samples);
   if (count < 8) throw too_few_to_fit();
   ArrayXf values(count), shares(count);
   for (Index i = 0; i < count; ++i) {
     values[i] = found.samples[i].value;
-    shares[i] = std::pow(found.samples[i].flatness, 0.25F) +
-                1e-6F;  // Borders of tissues blur the histogram.
+    shares[i] = found.samples[i].share;
   }
   shares /= shares.sum();
   const float mean = (values * shares).sum();
@@ -201,8 +201,8 @@ BiasFit fit_polynomial(Backend& backend, const BiasNodes& nodes, Extent scan, in
           slopes = stretch *
                    (slopes - centred * shares * ((slopes * centred).sum() / (spread * spread)));
         gradient << factors.gradient(slopes * values), shifts.gradient(slopes);
-        gradient += 2 * regularisation_weight * amounts;
-        return cost + regularisation_weight * amounts.squaredNorm();
+        gradient += 2 * stiffness * regularisation_weight * amounts;
+        return cost + stiffness * regularisation_weight * amounts.squaredNorm();
       });
 
   BiasFit fit{{.multiplicative = factors.part(minimum.place.head(factors.size())),

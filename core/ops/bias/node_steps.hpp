@@ -11,14 +11,21 @@ namespace gpuimg {
 
 // The voxels that count.
 struct Selection {
-  View<const float> in, mask;  // With no mask, all do.
-  float least = 0;
+  View<const float> in, mask, weights;  // The last two may be empty.
+  View<const float> judged;  // What must exceed `least`: the scan, or the scan as corrected so far.
+  float least = 0, least_raw = 0;
 
+  constexpr float weight_at(Index x, Index y, Index z) const {
+    if (mask.data != nullptr && !(mask.row(y, z)[x] > 0)) return 0;
+    return weights.data != nullptr ? weights.row(y, z)[x] : 1;
+  }
   // The value, or else 0.
   constexpr float at(Index x, Index y, Index z) const {
     const float value = in.row(y, z)[x];
-    const bool is_inside = mask.data == nullptr || mask.row(y, z)[x] > 0;
-    return is_inside && value > least && is_finite(value) ? value : 0;
+    return weight_at(x, y, z) > 0 && judged.row(y, z)[x] > least && value > least_raw &&
+                   is_finite(value)
+               ? value
+               : 0;
   }
 };
 
@@ -38,6 +45,8 @@ struct TakeSparseSample {
 struct RowSpan {
   std::int32_t count = 0, first = 0, last = 0;
   float lowest = std::numeric_limits<float>::max(), highest = 0;
+  float heaviest = 0;
+  bool has_bad_weight = false;
 };
 
 struct SpanRows {
@@ -48,47 +57,55 @@ struct SpanRows {
   GPUIMG_HOST_DEVICE void operator()(Index y, Index /*unused*/, Index z) const {
     RowSpan span;
     for (std::int32_t x = 0; x < selection.in.extent.x; ++x) {
-      const float value = selection.at(x, y, z);
+      const float value = selection.at(x, y, z), weight = selection.weight_at(x, y, z);
+      span.has_bad_weight |= weight < 0 || !is_finite(weight);
+      span.heaviest = std::max(span.heaviest, weight);
       if (value == 0) continue;
-      span = {span.count + 1, span.count == 0 ? x : span.first, x, std::min(span.lowest, value),
-              std::max(span.highest, value)};
+      span.first = span.count++ == 0 ? x : span.first;
+      span.last = x;
+      span.lowest = std::min(span.lowest, value);
+      span.highest = std::max(span.highest, value);
     }
     out[z * selection.in.extent.y + y] = span;
   }
 };
 
 // A node is a box of voxels. Its mass is the sum of those that count, for each of the box's. Where
-// most of them count, its level is the logarithm of their mean, and elsewhere NaN.
+// most of them count, its level is the logarithm of their mean, and elsewhere NaN. Its weight is
+// the mean of theirs.
 struct AverageBoxes {
   Selection selection;
   Offset corner;  // Of the first box.
   Extent box;
-  float unit = 1;  // Keeps sums in range.
-  View<float> masses, levels;
+  float unit = 1, unit_weight = 1;  // They keep sums in range.
+  View<float> masses, levels, weights;
 
   constexpr Extent extent() const { return levels.extent; }
   GPUIMG_HOST_DEVICE void operator()(Index i, Index j, Index k) const {
     const Offset first{corner.x + i * box.x, corner.y + j * box.y, corner.z + k * box.z};
     const Extent extent = selection.in.extent;
-    float sum = 0, count = 0, all = 0;
+    float sum = 0, count = 0, all = 0, weight = 0;
     for (Index z = first.z; z < std::min(first.z + box.z, extent.z); ++z) {
       for (Index y = first.y; y < std::min(first.y + box.y, extent.y); ++y) {
         for (Index x = first.x; x < std::min(first.x + box.x, extent.x); ++x) {
           const float value = selection.at(x, y, z);
           sum += value * unit;
           count += value > 0 ? 1 : 0;
+          weight += value > 0 ? selection.weight_at(x, y, z) * unit_weight : 0;
           ++all;
         }
       }
     }
     masses.row(j, k)[i] = sum / static_cast<float>(box.voxels());
     levels.row(j, k)[i] = count > 0.6F * all && sum > 0 ? logf(sum / count) : NAN;
+    weights.row(j, k)[i] = count > 0 ? weight / count : 0;
   }
 };
 
-// How likely a node lies within one tissue: near 1 where its neighbours have its level.
+// How likely a node lies within one tissue: near 1 where its neighbours have its level. A pair
+// takes the product of two, so it has the root of the node's weight.
 struct WeighFlatness {
-  View<const float> levels;
+  View<const float> levels, weights;
   std::array<float, 3> scales{};  // Of squared differences; 0 along an axis of one node.
   View<float> out;
 
@@ -105,7 +122,8 @@ struct WeighFlatness {
     const float roughness = 1 + scales[0] * along(x, levels.extent.x, 1) +
                             scales[1] * along(y, levels.extent.y, levels.pitch) +
                             scales[2] * along(z, levels.extent.z, levels.plane);
-    out.row(y, z)[x] = is_finite(*own) ? 1 / (roughness * roughness * roughness) : 0;
+    out.row(y, z)[x] =
+        is_finite(*own) ? sqrtf(weights.row(y, z)[x]) / (roughness * roughness * roughness) : 0;
   }
 };
 

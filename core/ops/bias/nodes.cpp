@@ -17,7 +17,7 @@ namespace {
 constexpr double grains_in_spread = 18;
 constexpr Index most_nodes_along = 160;
 // The difference in level across one grain at which a node's weight has fallen to an eighth.
-constexpr double flat_within = 0.078;
+constexpr double flat_within = 0.1;
 
 // Where the voxels that count lie.
 struct Spread {
@@ -26,9 +26,12 @@ struct Spread {
   Offset first{std::numeric_limits<Index>::max(), std::numeric_limits<Index>::max(),
                std::numeric_limits<Index>::max()},
       last;
-  float lowest = std::numeric_limits<float>::max(), highest = 0;
+  float lowest = std::numeric_limits<float>::max(), highest = 0, heaviest = 0;
 
   void add(const RowSpan& span, Index y, Index z) {
+    if (span.has_bad_weight)
+      throw Error("some of its weights are negative or not finite; give weights of 0 and above");
+    heaviest = std::max(heaviest, span.heaviest);
     if (span.count == 0) return;
     const Offset from{span.first, y, z}, to{span.last, y, z};
     count += span.count;
@@ -63,14 +66,15 @@ Vector3 spacing_of(const Geometry& geometry) {
 
 class Gatherer {
  public:
-  Gatherer(Workspace& work, Source& scan, Source* mask, Index frame)
+  Gatherer(Workspace& work, const FitInput& input, const FieldRenderer* correction)
       : work_(work),
         backend_(work.backend),
-        whole_(scan.info().extent),
-        scan_(scan),
-        mask_(mask),
-        frame_(frame) {
-    if (mask == nullptr) least_ = foreground_threshold();
+        whole_(input.scan.info().extent),
+        input_(input),
+        correction_(correction) {
+    if (input.mask != nullptr) return;
+    least_ = foreground_threshold(sparse_sample(&Selection::judged));
+    if (correction != nullptr) least_raw_ = above_noise(sparse_sample(&Selection::in));
   }
 
   Spread survey() {
@@ -87,9 +91,9 @@ class Gatherer {
     return spread;
   }
 
-  void average(Offset corner, Extent box, BiasNodes& nodes) {
+  void average(Offset corner, Extent box, float heaviest, BiasNodes& nodes) {
     const auto voxels_of = [&](const Box& part) {
-      Box voxels = Box::whole(whole_, frame_);
+      Box voxels = Box::whole(whole_, input_.frame);
       if (part.extent() == nodes.extent() && slabs_.block == whole_) return voxels;
       for (const int axis : {1, 2})
         voxels[axis] = Range{part[axis].begin * box[axis], part[axis].end * box[axis]}
@@ -111,8 +115,9 @@ class Gatherer {
       const Offset first{corner.x, corner.y + part->y.begin * box.y - held.y.begin,
                          corner.z + part->z.begin * box.z - held.z.begin};
       backend_.bias().apply(AverageBoxes{selection, first, box, static_cast<float>(1 / nodes.unit),
-                                         nodes.masses.view.crop(*part),
-                                         nodes.levels.view.crop(*part)});
+                                         1 / heaviest, nodes.masses.view.crop(*part),
+                                         nodes.levels.view.crop(*part),
+                                         nodes.weights.view.crop(*part)});
       ++part;
     });
   }
@@ -121,29 +126,52 @@ class Gatherer {
   using Visit = std::function<void(const Box&, const Selection&)>;
 
   Cost cost(const Demand& demand) const {
-    const Cost mask = mask_ != nullptr ? mask_->cost(demand) : Cost{};
-    return (scan_.cost(demand) + mask)
-        .then(0, Grid<RowSpan>::bytes({1, demand.block.y, demand.block.z}),
-              work_.compute_ms(1e-6 * real(demand.block.voxels())));
+    Cost all = input_.scan.cost(demand);
+    for (const Source* side : {input_.mask, input_.weights})
+      all = all + (side != nullptr ? side->cost(demand) : Cost{});
+    const Index corrected = correction_ != nullptr ? volume_bytes(demand.block) +
+                                                         FieldRenderer::work_bytes(demand.block)
+                                                   : 0;
+    return all.then(0, corrected + Grid<RowSpan>::bytes({1, demand.block.y, demand.block.z}),
+                    work_.compute_ms(1e-6 * real(demand.block.voxels())));
   }
 
   void pull(const Demand& demand, const std::vector<Box>& boxes, const Visit& visit) {
-    std::vector<Box> in_mask = boxes;
-    scan_.expect(demand, boxes);
-    if (mask_ != nullptr) {
-      for (Box& box : in_mask) box.frame %= mask_->info().frames;
-      mask_->expect(demand, in_mask);
+    const auto in_side = [](const Source& side, Box box) {
+      box.frame %= side.info().frames;
+      return box;
+    };
+    input_.scan.expect(demand, boxes);
+    for (Source* side : {input_.mask, input_.weights}) {
+      if (side == nullptr) continue;
+      std::vector<Box> own = boxes;
+      for (Box& box : own) box = in_side(*side, box);
+      side->expect(demand, own);
     }
-    for (std::size_t i = 0; i < boxes.size(); ++i) {
-      const Volume scan = scan_.read(boxes[i], 0),
-                   mask = mask_ != nullptr ? mask_->read(in_mask[i], 0) : Volume{};
-      visit(boxes[i], {scan.view, mask.view, least_});
+    for (const Box& box : boxes) {
+      const auto read = [&](Source* side) {
+        return side != nullptr ? side->read(in_side(*side, box), 0) : Volume{};
+      };
+      const Volume scan = input_.scan.read(box, 0), mask = read(input_.mask),
+                   weights = read(input_.weights);
+      if (correction_ != nullptr && (!corrected_.memory || box != corrected_box_)) {
+        corrected_ = {};
+        corrected_ = backend_.make_volume(box.extent());
+        correction_->render(FieldProduct::corrected, corrected_box_ = box, scan.view,
+                            corrected_.view);
+      }
+      visit(box, {scan.view, mask.view, weights.view,
+                  correction_ != nullptr ? corrected_.view : scan.view, least_, least_raw_});
     }
   }
 
-  void for_each_slab(const Visit& visit) { pull(slabs_, cut(whole_, slabs_.block, frame_), visit); }
+  void for_each_slab(const Visit& visit) {
+    pull(slabs_, cut(whole_, slabs_.block, input_.frame), visit);
+  }
 
-  std::vector<float> sparse_sample() {
+  using Values = View<const float> Selection::*;
+
+  std::vector<float> sparse_sample(Values values) {
     const Index stride = sample_stride(whole_, 1 << 13);
     std::vector<float> sample;
     for_each_slab([&](const Box& slab, const Selection& selection) {
@@ -152,7 +180,8 @@ class Gatherer {
       const Index count = ceil_div(slab.extent().voxels() - first, stride);
       if (count == 0) return;
       const Grid<float> out(backend_.memory(), {count});
-      backend_.bias().apply(TakeSparseSample{selection.in, first, stride, count, out.view.data});
+      backend_.bias().apply(
+          TakeSparseSample{selection.*values, first, stride, count, out.view.data});
       std::ranges::copy_if(backend_.to_host(out.view.data, count), std::back_inserter(sample),
                            is_finite<float>);
     });
@@ -160,8 +189,7 @@ class Gatherer {
   }
 
   // Half of Otsu's threshold, which would cut into dark tissue and shaded parts.
-  float foreground_threshold() {
-    std::vector<float> sample = sparse_sample();
+  static float foreground_threshold(std::vector<float> sample) {
     std::ranges::sort(sample, std::greater{});
     const auto positive = std::ranges::count_if(sample, [](float value) { return value > 0; });
     if (positive == 0) return 0;
@@ -170,22 +198,40 @@ class Gatherer {
     return static_cast<float>(otsu_split(sample).threshold() / 2);
   }
 
+  // Where a correction is large, it raises mere noise above the threshold.
+  static float above_noise(const std::vector<float>& sample) {
+    const float threshold = foreground_threshold(sample);
+    std::vector<double> dark;
+    std::ranges::copy_if(sample, std::back_inserter(dark),
+                         [&](float value) { return value <= threshold; });
+    return dark.empty()
+               ? threshold
+               : std::clamp(static_cast<float>(4 * median(dark)), threshold / 2, threshold);
+  }
+
   Workspace& work_;
   Backend& backend_;
   Extent whole_;
-  Source& scan_;
-  Source* mask_;
-  Index frame_;
+  const FitInput& input_;
+  const FieldRenderer* correction_;
+  Volume corrected_;
+  Box corrected_box_;
   Demand slabs_ = work_.plan(whole_, 1, std::bind_front(&Gatherer::cost, this), Cuts::slabs).demand;
-  float least_ = 0;
+  float least_ = 0, least_raw_ = 0;
 };
 
 }  // namespace
 
-BiasNodes gather_nodes(Workspace& work, Source& scan, Source* mask, Index frame) {
+BiasNodes gather_nodes(Workspace& work, const FitInput& input, const FieldRenderer* correction,
+                       double coarseness) {
   Backend& backend = work.backend;
-  Gatherer gatherer(work, scan, mask, frame);
+  const Source* const mask = input.mask;
+  Gatherer gatherer(work, input, correction);
   const Spread spread = gatherer.survey();
+  if (spread.count == 0 && input.weights != nullptr)
+    throw NothingToFit(std::string("its weights are 0 ") +
+                       (mask != nullptr ? "in all of the mask" : "wherever it is bright") +
+                       "; give ones that are above 0 in the tissue");
   if (spread.count == 0) {
     throw NothingToFit(
         mask != nullptr
@@ -198,13 +244,13 @@ BiasNodes gather_nodes(Workspace& work, Source& scan, Source* mask, Index frame)
                        (mask != nullptr ? " in the mask" : " where it is not dark") +
                        ", so it shows no field; check that it is the scan, and not a mask");
   }
-  const Vector3 spacing = spacing_of(scan.info().geometry);
+  const Vector3 spacing = spacing_of(input.scan.info().geometry);
   const double grain = spread.size(spacing) / grains_in_spread;
   BiasNodes nodes{.unit = spread.highest, .volume = spread.count};
   Extent box, extent;
   for (int axis = 0; axis < 3; ++axis) {
     const Index length = spread.last[axis] - spread.first[axis] + 1;
-    box[axis] = std::clamp<Index>(std::llround(grain / spacing[axis]),
+    box[axis] = std::clamp<Index>(std::llround(coarseness * grain / spacing[axis]),
                                   ceil_div(length, most_nodes_along), length);
     extent[axis] = ceil_div(length, box[axis]);
     const auto side = static_cast<double>(box[axis]);
@@ -213,11 +259,12 @@ BiasNodes gather_nodes(Workspace& work, Source& scan, Source* mask, Index frame)
     nodes.to_voxels.steps[axis][axis] = side;
     nodes.to_voxels.origin[axis] = static_cast<double>(spread.first[axis]) + (side - 1) / 2;
   }
-  for (Volume* volume : {&nodes.masses, &nodes.levels, &nodes.flatness})
+  for (Volume* volume : {&nodes.masses, &nodes.levels, &nodes.weights, &nodes.flatness})
     *volume = backend.make_volume(extent);
-  gatherer.average(spread.first, box, nodes);
+  gatherer.average(spread.first, box, spread.heaviest, nodes);
 
-  WeighFlatness flatness{.levels = nodes.levels.view, .out = nodes.flatness.view};
+  WeighFlatness flatness{
+      .levels = nodes.levels.view, .weights = nodes.weights.view, .out = nodes.flatness.view};
   const int axes = (extent.x > 1 ? 1 : 0) + (extent.y > 1 ? 1 : 0) + (extent.z > 1 ? 1 : 0);
   for (int axis = 0; axis < 3; ++axis) {
     if (extent[axis] == 1) continue;

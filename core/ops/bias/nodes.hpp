@@ -1,12 +1,13 @@
 #pragma once
 
 #include "core/flow/planner.hpp"
+#include "core/ops/bias/field_renderer.hpp"
 
 namespace gpuimg {
 
 // The part of a scan that a field is fitted to, averaged on a coarse grid. See AverageBoxes.
 struct BiasNodes {
-  Volume masses, levels, flatness;
+  Volume masses, levels, weights, flatness;
   double unit = 1;     // The scan's value at level 0.
   VoxelMap to_voxels;  // From a node to the middle of its box.
   // Nodes in the length that all others are set by: an eighteenth of the mask's spread, which
@@ -21,8 +22,17 @@ struct NothingToFit : Error {
   using Error::Error;
 };
 
-// Of one frame of `scan`. The frames of `mask` go round. With none, it takes the foreground.
-// Throws NothingToFit.
-BiasNodes gather_nodes(Workspace& work, Source& scan, Source* mask, Index frame);
+// One frame of a scan. The frames of the mask and of the weights go round.
+struct FitInput {
+  Source& scan;
+  Source *mask = nullptr, *weights = nullptr;
+  Index frame = 0;
+};
+
+// A node is about `coarseness` grains wide. With no mask it takes the foreground, of the scan as
+// `correction` leaves it if there is one. Throws NothingToFit, and Error for weights that cannot
+// be.
+BiasNodes gather_nodes(Workspace& work, const FitInput& input, const FieldRenderer* correction,
+                       double coarseness);
 
 }  // namespace gpuimg

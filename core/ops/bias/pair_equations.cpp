@@ -11,7 +11,7 @@ constexpr int polynomials = SmoothPart::degree + 1;
 constexpr std::uint8_t number_of_two(int a, int b) {
   return static_cast<std::uint8_t>(std::max(a, b) * (std::max(a, b) + 1) / 2 + std::min(a, b));
 }
-constexpr std::uint8_t plain_one = number_of_two(polynomials, 0);  // After all products of two.
+constexpr std::uint8_t plain_one = polynomials;  // A function that is 1 for every pair.
 
 std::array<double, polynomials> legendre_at(Index node, Index nodes) {
   static const auto coefficients = legendre_polynomials(SmoothPart::degree);
@@ -38,16 +38,20 @@ PairEquations::PairEquations(Backend& backend, const BiasNodes& nodes, Offset di
           {number_of_two(a[0], b[0]), number_of_two(a[1], b[1]), number_of_two(a[2], b[2])});
     }
   }
-  twos.push_back({plain_one, plain_one, plain_one});
+  plain_ = backend.to_back_end(std::vector<Product>{{plain_one, plain_one, plain_one}});
+  const Extent extent = nodes.extent();
+  for (Grid<float>* pairs : {&weights_, &pulls_})
+    *pairs = Grid<float>(backend.memory(), {extent.x, extent.y, 3 * extent.z});
   twos_ = tabulate(true, twos);
   ones_ = tabulate(false, ones);
 }
 
 PairEquations::Functions PairEquations::tabulate(bool in_twos,
                                                  const std::vector<Product>& products) const {
-  Functions functions{.width = round_up(in_twos ? plain_one + 1 : polynomials, functions_at_once),
-                      .products = backend_.to_back_end(products),
-                      .count = std::ssize(products)};
+  Functions functions{
+      .width = round_up(in_twos ? number_of_two(polynomials, 0) : plain_one + 1, functions_at_once),
+      .products = backend_.to_back_end(products),
+      .count = std::ssize(products)};
   for (int axis = 0; axis < 3; ++axis) {
     const Index length = nodes_.extent()[axis];
     std::vector<float> table(3 * length * functions.width);
@@ -64,14 +68,15 @@ PairEquations::Functions PairEquations::tabulate(bool in_twos,
         for (int b = 0; b <= a && in_twos; ++b)
           out[number_of_two(a, b)] = static_cast<float>(values[a] * values[b]);
       }
-      if (in_twos) out[plain_one] = 1;
+      if (!in_twos) out[plain_one] = 1;
     }
     functions.tables[axis] = backend_.to_back_end(table);
   }
   return functions;
 }
 
-void PairEquations::sum(View<const float> pairs, const Functions& functions, float* out) const {
+void PairEquations::sum(View<const float> pairs, const Functions& functions, const Buffer& products,
+                        Index count, float* out) const {
   const Index width = functions.width;
   const auto table = [&](int axis) {
     const Index length = nodes_.extent()[axis];
@@ -82,21 +87,24 @@ void PairEquations::sum(View<const float> pairs, const Functions& functions, flo
   const Grid<float> along_y(backend_.memory(), {width, width, pairs.extent.z});
   backend_.bias().apply(SumAgainst{pairs, table(0), along_x.view});
   backend_.bias().apply(SumAgainst{along_x.view, table(1), along_y.view});
-  backend_.bias().apply(
-      SumProducts{along_y.view, table(2), as<Product>(functions.products), functions.count, out});
+  backend_.bias().apply(SumProducts{along_y.view, table(2), as<Product>(products), count, out});
 }
 
-PairEquations::Sums PairEquations::take(View<const float> field, float sharpness) const {
-  const Extent extent = nodes_.extent(), tripled{extent.x, extent.y, 3 * extent.z};
-  const Grid<float> weights(backend_.memory(), tripled), pulls(backend_.memory(), tripled);
+PairEquations::Sums PairEquations::take(View<const float> field, float sharpness,
+                                        bool is_from_zero) {
   backend_.bias().apply(WeighPairs{nodes_.levels.view, nodes_.flatness.view, field, distances_,
-                                   sharpness, weights.view, pulls.view});
-  const Grid<float> out(backend_.memory(), {twos_.count + ones_.count});
-  sum(weights.view, twos_, out.view.data);
-  sum(pulls.view, ones_, out.view.data + twos_.count);
+                                   sharpness, is_from_zero, weights_.view, pulls_.view});
+  const Grid<float> out(backend_.memory(), {ones_.count + 1});
+  sum(pulls_.view, ones_, ones_.products, ones_.count, out.view.data);
+  sum(weights_.view, ones_, plain_, 1, out.view.data + ones_.count);
   const std::vector<float> all = backend_.to_host(out.view.data, out.view.extent.x);
-  const auto weight = all.begin() + twos_.count - 1;
-  return {{all.begin(), weight}, {weight + 1, all.end()}, *weight};
+  return {{all.begin(), all.end() - 1}, all.back()};
+}
+
+std::vector<float> PairEquations::products() const {
+  const Grid<float> out(backend_.memory(), {twos_.count});
+  sum(weights_.view, twos_, twos_.products, twos_.count, out.view.data);
+  return backend_.to_host(out.view.data, twos_.count);
 }
 
 }  // namespace gpuimg

@@ -11,16 +11,17 @@ namespace gpuimg {
 class PairEquations {
  public:
   struct Sums {
-    std::vector<float> products;  // The lower triangle, row by row.
-    std::vector<float> pulls;     // One for each term.
+    std::vector<float> pulls;  // One for each term.
     double weight = 0;
   };
 
   PairEquations(Backend& backend, const BiasNodes& nodes, Offset distances,
                 const std::vector<Powers>& terms);
 
-  // `field` is the logarithm so far. See WeighPairs for `sharpness`.
-  Sums take(View<const float> field, float sharpness) const;
+  // `field` is the logarithm so far. See WeighPairs for the others.
+  Sums take(View<const float> field, float sharpness, bool is_from_zero = false);
+  // The matrix for the weights of the last take(): its lower triangle, row by row.
+  std::vector<float> products() const;
 
  private:
   using Product = std::array<std::uint8_t, 3>;
@@ -32,12 +33,15 @@ class PairEquations {
   };
 
   Functions tabulate(bool in_twos, const std::vector<Product>& products) const;
-  void sum(View<const float> pairs, const Functions& functions, float* out) const;
+  void sum(View<const float> pairs, const Functions& functions, const Buffer& products, Index count,
+           float* out) const;
 
   Backend& backend_;
   const BiasNodes& nodes_;
   Offset distances_;
   Functions twos_, ones_;
+  Buffer plain_;  // The product that sums the weights alone.
+  Grid<float> weights_, pulls_;
 };
 
 }  // namespace gpuimg

@@ -11,7 +11,8 @@ namespace gpuimg {
 struct WeighPairs {
   View<const float> levels, flatness, field;
   Offset distances;
-  float sharpness = 0;  // 1 / 2s², for the residual s at which a pair starts to drop out.
+  float sharpness = 0;        // 1 / 2s², for the residual s at which a pair starts to drop out.
+  bool is_from_zero = false;  // `field` only judges the pairs, and is not taken off their pulls.
   View<float> weights, pulls;
 
   constexpr Extent extent() const { return levels.extent; }
@@ -25,6 +26,7 @@ struct WeighPairs {
         residual = (levels.data[other] - levels.data[own]) - (field.data[other] - field.data[own]);
         const float exponent = sharpness * residual * residual;
         weight = exponent < 16 ? flat * small_exp(-exponent) : 0;
+        if (is_from_zero) residual = levels.data[other] - levels.data[own];
       }
       weights.row(y, axis * levels.extent.z + z)[x] = weight;
       pulls.row(y, axis * levels.extent.z + z)[x] = weight * residual;

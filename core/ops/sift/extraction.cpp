@@ -50,10 +50,12 @@ double white_of(const ImageInfo& image) {
 
 void require_room(Extent picture, const ImageInfo& image, const SiftOptions& options,
                   Index memory) {
-  // The stored picture, it and its mask as floats, and lists for a usual number of features.
+  // The stored picture, it and its mask as floats, and lists for a usual number of features. To be
+  // shrunk, it is held whole as well.
   const auto needed = [&](Extent extent) {
     return Pyramid::bytes(extent, options) +
-           extent.voxels() * (image.channels * size_of(image.type) + 12);
+           extent.voxels() * (image.channels * size_of(image.type) + 12) +
+           (extent == picture ? 0 : picture.voxels() * (image.voxel_bytes() + 8));
   };
   const auto is_numbered = [&](Extent extent) {
     return Pyramid::sites(extent, options) <= std::numeric_limits<std::uint32_t>::max() &&
@@ -72,9 +74,9 @@ void require_room(Extent picture, const ImageInfo& image, const SiftOptions& opt
                                          to_string(fitting), std::max(fitting.x, fitting.y));
   if (!is_numbered(picture))
     throw Error(fmt::format("{} is more than sift can take; {}", to_string(picture), remedy));
-  throw OverMemoryLimit(
-      fmt::format("{} needs {} MiB, but {} MiB may be used; raise --memory, or {}",
-                  to_string(picture), ceil_div(needed(picture), 1 << 20), memory >> 20, remedy));
+  throw OverMemoryLimit(fmt::format("{} needs {} MiB, but {} MiB may be used; raise --memory{}",
+                                    to_string(picture), ceil_div(needed(picture), 1 << 20),
+                                    memory >> 20, fitting.voxels() > 1 ? ", or " + remedy : ""));
 }
 
 // By score, and then by place. The back end's order among equal scores is that of the sites.

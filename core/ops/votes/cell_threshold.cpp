@@ -34,8 +34,12 @@ bool strong_ones_are_dirt(const Classes& peaks, double noise_floor) {
   if (all.high_count >= 20 || all.low_count == 0 || all.high_mean < 5 * all.low_mean) return false;
   const Classes rest = peaks.weak_ones();
   const double least = rest.are_round() ? 5 : 15;  // In noise floors.
+  const double cells =
+      rest.are_apart() ? rest.split.high_count
+                       : real(std::ranges::count_if(
+                             rest.roundness, [](float roundness) { return roundness > 0.75F; }));
   return rest.hold_cells() && rest.split.high_mean > least * noise_floor &&
-         rest.split.high_count >= std::max(5.0, 3 * all.high_count);
+         cells >= std::max(5.0, 3 * all.high_count);
 }
 
 // Otsu's method cuts through a texture that has very many peaks, and the cells then lie higher.

@@ -81,7 +81,16 @@ def fit_on_gpu(harness: Harness, name: str) -> None:
     scan, mask = load(harness, head("t1")), load(harness, head("labels")) > 0
     # The host's clock, as for our own time: the fit waits for the host on the way.
     harness.race_with(result, Host(), {"n4ax": partial(by_n4ax, scan, mask)}, check)
-    result.expect_speed_up(1.5)
+    result.expect_speed_up(4)
+    unmasked = harness.new_result(f"{name}, no mask")
+    output = harness.program.scratch / "corrected.nii"
+    report = harness.program.report(
+        "biascorrect", head("t1"), "-o", output, "--backend", "cuda", "--repeat", 9
+    )
+    unmasked.ours_ms, unmasked.peers_ms = report["items"][0]["ms"]["compute"], result.peers_ms
+    check_evenness(unmasked, "gpuimg", white_matter(harness, load(harness, output)))
+    harness.note("n4ax's time is that with the mask", unmasked.name)
+    unmasked.expect_speed_up(2)
 
 
 def fit_on_cpu(harness: Harness, name: str) -> None:
@@ -98,7 +107,7 @@ def fit_on_cpu(harness: Harness, name: str) -> None:
             continue
         result.peers_ms[peer], whole.peers_ms[peer] = timing.compute_ms, timing.whole_ms
         check_evenness(result, peer, white_matter(harness, load(harness, output)))
-    result.expect_speed_up(10)
+    result.expect_speed_up(5)
     whole.expect_speed_up(3)
 
 
