@@ -1,8 +1,8 @@
-#include "cuda/for_each_voxel.cuh"
-#include "cuda/match.cuh"
-
 #include <algorithm>
 #include <climits>
+
+#include "cuda/for_each_voxel.cuh"
+#include "cuda/match.cuh"
 
 namespace gpuimg::cuda {
 namespace {

@@ -1,7 +1,7 @@
 #include <limits>
 #include <memory>
-
 #include <string>
+
 #include "cli/command.hpp"
 #include "cli/commands/point_options.hpp"
 #include "cli/shared_options.hpp"

@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <iterator>
 #include <limits>
+
 #include "cli/batch_command.hpp"
 #include "cli/batch_messages.hpp"
 #include "cli/input_list.hpp"

@@ -1,7 +1,9 @@
 #include "cli/commands/point_options.hpp"
 
 #include <fmt/core.h>
+
 #include <memory>
+
 #include "core/base/text.hpp"
 
 namespace gpuimg {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+
 #include "cli/command.hpp"
 
 namespace gpuimg {

@@ -1,7 +1,8 @@
-#include "core/ops/rank/rank_filters.hpp"
 #include <memory>
+
 #include "cli/command.hpp"
 #include "cli/shared_options.hpp"
+#include "core/ops/rank/rank_filters.hpp"
 
 namespace gpuimg {
 

@@ -90,7 +90,6 @@ class Backend {
   // Runs `work` several times on end, waits for all that it started, and returns the milliseconds
   // that each run took. `work` may call it too.
   virtual std::vector<double> time_runs(int runs, const std::function<void()>& work) = 0;
-  double time_ms(const std::function<void()>& work) { return time_runs(1, work).front(); }
 
   virtual CorrelationPrimitives& correlation() = 0;
   virtual FourierPrimitives& fourier() = 0;

@@ -1,15 +1,15 @@
 #include "core/batch/batch.hpp"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <iterator>
 #include <memory>
 #include <set>
-
-#include <fmt/ranges.h>
 #include <unordered_map>
+
 #include "core/base/parallel.hpp"
 #include "core/base/text.hpp"
 #include "core/batch/shared_output.hpp"

@@ -1,8 +1,10 @@
 #include "core/batch/feature_cache.hpp"
 
 #include <fmt/core.h>
+
 #include <algorithm>
 #include <filesystem>
+
 #include "core/base/parallel.hpp"
 #include "core/base/stopwatch.hpp"
 #include "core/io/features/feature_files.hpp"

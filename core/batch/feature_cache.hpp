@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <vector>
+
 #include "core/batch/picture_pairs.hpp"
 #include "core/ops/match/match.hpp"
 

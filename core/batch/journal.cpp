@@ -72,10 +72,35 @@ std::string seen_from(const fs::path& folder, const fs::path& file) {
       .lexically_relative(fs::absolute(folder / ".", ignored).lexically_normal());
 }
 
+// They may be millions, but a folder's time changes when one is added or replaced. Results that
+// have been put into the store do not count.
+std::string state_of_chunks(const fs::path& store) {
+  std::error_code error, ignored;
+  const auto time_of = [&](const fs::path& folder) -> std::size_t {
+    const std::string name = folder.filename();
+    const bool holds_chunks = (folder != store && (name == "c" || parse_number<Index>(name))) ||
+                              fs::exists(folder / ".zarray", ignored);
+    return holds_chunks ? fs::last_write_time(folder, ignored).time_since_epoch().count() : 0;
+  };
+  std::size_t times = time_of(store);
+  for (fs::recursive_directory_iterator entry(store, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (!entry->is_directory(ignored)) continue;
+    const std::string name = entry->path().filename();
+    if (name.starts_with('.') || name.ends_with(".zarr") || name == "labels" || name == "tables") {
+      entry.disable_recursion_pending();
+    } else {
+      times += time_of(entry->path());
+    }
+  }
+  return std::to_string(times);
+}
+
 std::string state_of(const fs::path& file) {
   struct stat status {};
   if (stat(file.c_str(), &status) != 0) return "none;";
-  if (S_ISDIR(status.st_mode) && is_zarr_node(file)) return state_of(zarr_node_file(file));
+  if (S_ISDIR(status.st_mode) && is_zarr_node(file))
+    return state_of(zarr_node_file(file)) + state_of(file / ".zattrs") + state_of_chunks(file);
   return fmt::format("{} {}.{};", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 }
 
@@ -87,23 +112,8 @@ std::string state_of_slice(const fs::path& slice) {
   return state;
 }
 
-// Its chunks may be millions, but a folder's time changes when one is added or replaced.
-std::string state_of_store(const fs::path& store) {
-  std::error_code error, ignored;
-  // An array's own folder may hold its chunks.
-  std::size_t folders = fs::exists(store / ".zarray", ignored)
-                            ? fs::last_write_time(store, ignored).time_since_epoch().count()
-                            : 0;
-  for (fs::recursive_directory_iterator entry(store, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (entry->is_directory(ignored))
-      folders += entry->last_write_time(ignored).time_since_epoch().count();
-  }
-  return state_of(store) + state_of(store / ".zattrs") + std::to_string(folders);
-}
-
 std::string state_with_partners(const fs::path& file) {
-  if (is_store(file)) return state_of_store(file);
+  if (is_store(file)) return state_of(file);
   std::error_code ignored;
   const auto state_of_partner = fs::is_directory(file, ignored) ? state_of_slice : state_of;
   std::string state = state_of(file);

@@ -1,5 +1,6 @@
 #include <fmt/compile.h>
 #include <fmt/ranges.h>
+
 #include <algorithm>
 #include <atomic>
 #include <future>
@@ -8,6 +9,7 @@
 #include <numeric>
 #include <set>
 #include <sstream>
+
 #include "core/base/parallel.hpp"
 #include "core/batch/feature_cache.hpp"
 #include "core/batch/journal.hpp"

@@ -1,10 +1,12 @@
 #include "core/batch/picture_pairs.hpp"
 
 #include <fmt/core.h>
+
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <unordered_map>
+
 #include "core/base/text.hpp"
 #include "core/batch/find_inputs.hpp"
 #include "core/io/features/feature_files.hpp"

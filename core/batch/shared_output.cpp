@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/file.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <fstream>

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+
 #include "core/batch/shard.hpp"
 #include "core/io/files/file.hpp"
 #include "core/io/files/staged_files.hpp"

@@ -181,8 +181,8 @@ class WorkList {
             : options_.product == Product::points && is_table_format(job.output);
     if (options_.split && !is_divisible) {
       throw UsageError(
-          fmt::format("--split needs a .zarr store for an image, or a .csv table for points, and "
-                      "{} is neither; give one, or leave --split out",
+          fmt::format("{}: --split needs a .zarr store for a filter's image, or a .csv table for a "
+                      "search's points; give one, or leave --split out",
                       job.output));
     }
     job.as_slices = options_.job.read.stack && output_.is_folder() && !is_list &&

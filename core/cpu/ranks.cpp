@@ -5,6 +5,7 @@
 #include <cstring>
 #include <limits>
 #include <vector>
+
 #include "core/base/parallel.hpp"
 #include "core/ops/rank/selection.hpp"
 

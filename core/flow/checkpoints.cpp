@@ -140,11 +140,14 @@ Checkpoints::Checkpoints(Run run, const Box& whole)
 }
 
 void Checkpoints::open() {
+  std::error_code ignored;
   const std::string theirs = text_in(folder_ / "settings");
   const bool has_shards = is_there(folder_ / "shared");
   // With no store, that has moved to its place.
   const bool is_spent = !theirs.empty() && !is_there(store());
-  const bool goes_on = run_.shard || (run_.resumes && theirs == run_.settings);
+  const bool goes_on =
+      run_.shard ||
+      (run_.resumes && (theirs == run_.settings || !fs::is_empty(folder_ / "done", ignored)));
   if (is_spent || (!goes_on && !has_shards)) discard_folder(folder_, run_.output);
 
   if (!create()) {
@@ -159,7 +162,6 @@ void Checkpoints::open() {
   }
   if (run_.shard) write_new(folder_ / "shared", "");
   const std::string start = fmt::format("run-{}-", who_);
-  std::error_code ignored;
   for (const fs::path& entry : fs::directory_iterator(folder_, ignored)) {
     if (entry.filename().string().starts_with(start)) fs::remove_all(entry, ignored);
   }
@@ -184,6 +186,7 @@ bool Checkpoints::create() const {
 Checkpoints::~Checkpoints() {
   std::error_code ignored;
   fs::remove_all(workshop_, ignored);
+  if (std::uncaught_exceptions() > 0 && has_claimed_) fs::remove_all(folder_ / "ender", ignored);
   if (std::uncaught_exceptions() > 0 && !run_.shard && (!run_.resumes || finished_.empty()))
     discard_folder(folder_, run_.output);
 }
@@ -290,6 +293,7 @@ bool Checkpoints::claim_end() {
     if (error && is_there(workshop_) && !is_there(ender)) throw write_failure(error.value());
     return !error || !run_.shard;
   });
+  has_claimed_ = ends;
   if (ends) drop_overlaps();
   return ends;
 }
@@ -313,6 +317,20 @@ BlockRecord Checkpoints::load(const Box& box) const {
   return blaming(path, [&] {
     InputFile file(path);
     return BlockRecord{file.read_text(0, file.size())};
+  });
+}
+
+void Checkpoints::forget_damaged() {
+  std::erase_if(finished_, [&](const auto& done) {
+    const fs::path record = folder_ / "done" / done.second.name;
+    std::error_code ignored;
+    std::ifstream receipt(record);
+    bool is_whole = receipt.is_open();
+    std::string file;
+    for (std::uintmax_t bytes = 0; is_whole && receipt >> bytes >> file;)
+      is_whole = fs::file_size(store() / file, ignored) == bytes;
+    if (!is_whole) fs::remove(record, ignored);
+    return !is_whole;
   });
 }
 

@@ -78,7 +78,7 @@ class Checkpoints {
   // The boxes that cover what is not finished of `part`, in file order.
   std::vector<Box> missing(const Box& part, const Demand& demand) const;
   Index count_in(const Box& part) const;
-  void save(const Box& box, const BlockRecord& record = {});
+  void save(const Box& box, const BlockRecord& record);
 
   // Whether this run is the one to end the job. The rest is for that run only: from then on, no two
   // finished boxes overlap, which may leave a few missing.
@@ -86,6 +86,9 @@ class Checkpoints {
   std::vector<Box> finished(Index frame) const;  // In file order.
   BlockRecord load(const Box& box) const;
   void forget(const Box& box);
+  // For a store, whose records are its writer's receipts: a lost power or a purge may have cost
+  // files.
+  void forget_damaged();
 
  private:
   struct Finished {
@@ -103,6 +106,7 @@ class Checkpoints {
 
   Run run_;
   Box whole_;
+  bool has_claimed_ = false;
   std::string who_;
   std::filesystem::path folder_, workshop_;
   std::multimap<Corner, Finished> finished_;  // Each of one frame.

@@ -31,7 +31,6 @@ class Clock {
   // For any thread, and for work that has ended when it returns.
   void time_beside(Stage stage, const Work& work);
 
-  bool repeats() const { return repeat_ > 0; }
   void stop_repeating() { repeat_ = 0; }
   const StageTimes& ms() const { return ms_; }
   double ms_of_step(Index step) const { return steps_.contains(step) ? steps_.at(step) : 0; }

@@ -120,7 +120,8 @@ void ImageSink::put(const Box& box, PixelBuffer pixels) {
       if (writer_ && !is_encoded) write(box.one_frame(i), frame);
     }
     made_.reset();
-    if (written) written(box);
+    std::string receipt = writer_ ? writer_->take_receipt() : "";
+    if (written) written(box, std::move(receipt));
   });
   if (!demand_.overlaps_stages) writing_.get();
 }

@@ -55,8 +55,9 @@ class ImageSink {
   std::string_view encoder() const { return encoder_; }
   std::vector<std::string> files(const StagedFiles& staged) const;
 
-  Watch watch;                              // Gets each block as it is stored.
-  std::function<void(const Box&)> written;  // Hears of each block that is in the file.
+  Watch watch;  // Gets each block as it is stored.
+  std::function<void(const Box&, std::string receipt)>
+      written;  // Hears of each block that is in the file.
   // Where the source's boxes lie in the image, if they are numbered another way.
   std::function<Box(const Box&)> place;
 

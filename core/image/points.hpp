@@ -1,8 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
-#include <optional>
 #include "core/image/extent.hpp"
 
 namespace gpuimg {

@@ -1,13 +1,12 @@
 #include "core/io/box_io.hpp"
-#include "core/base/parallel.hpp"
-#include "core/image/visit_type.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <string_view>
 #include <utility>
-#include <vector>
+
+#include "core/base/parallel.hpp"
+#include "core/image/visit_type.hpp"
 
 namespace gpuimg {
 namespace {

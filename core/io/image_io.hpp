@@ -81,6 +81,8 @@ class Writer {
   virtual void write(const Box& box, const Pixels& pixels) = 0;
   // Flushes and closes. Without it the staged files are not whole.
   virtual void finish() = 0;
+  // For a store: a line "BYTES PATH" for each file that write() has made in it since the last call.
+  virtual std::string take_receipt() { return {}; }
 
   // Whether write_jpeg_stream() may take the place of all write()s.
   virtual bool takes_jpeg_stream() const { return false; }

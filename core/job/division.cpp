@@ -22,6 +22,7 @@ Division::Division(const Job& job, const JobOptions& options, const Input& input
   const Extent extent = whole_.extent();
   whole_.frames = pipeline.result_info().frames;
   share_ = whole_;
+  if (is_store(job.output)) blaming(job.output, [&] { require_replaceable_store(job.output); });
   if (!options.split) return;
   if (pipeline.cost({extent}).needs_frame ||
       std::ranges::any_of(options.chain,
@@ -62,7 +63,7 @@ Checkpoints* Division::open(const Plan& plan, const std::function<std::string()>
   const bool is_worth_it = !is_table_ || (plan.demand.frames == 1 && !plan.demand.spills &&
                                           (options_.resumes || voxels > most_unkept_voxels));
   if (!must_keep_ && !(can_keep_ && is_cut && is_worth_it)) return nullptr;
-  if (!is_table_) blaming(job_.output, [&] { require_replaceable_store(job_.output); });
+
   Checkpoints& kept = checkpoints_.emplace(
       Checkpoints::Run{job_.output, settings(), options_.split, options_.resumes}, whole_);
   if (!is_table_) files.lend_store(kept.store(), job_.output);
@@ -81,8 +82,15 @@ bool Division::make(const Plan& plan, const std::function<void(const std::vector
     made_ += std::ssize(boxes);
     if (!boxes.empty()) make(boxes);
   };
-  make_missing(share_);
+  try {
+    make_missing(share_);
+  } catch (const FileError&) {
+    if (std::error_code ignored; std::filesystem::exists(checkpoints_->workshop(), ignored)) throw;
+    throw FileError(job_.output,
+                    "another run has taken it over; wait for that one, or choose another name");
+  }
   if (!checkpoints_->claim_end()) return false;
+  if (!is_table_) checkpoints_->forget_damaged();
   make_missing(whole_);
   return true;
 }
@@ -107,7 +115,10 @@ void Division::describe(JobResult& result, bool has_ended) const {
   result.waiting =
       !has_share() ? "it is too small for this shard to have a part"
       : missing.empty()
-          ? fmt::format("all blocks are done, and another shard writes {}", job_.output)
+          ? fmt::format(
+                "all blocks are done, and another shard writes {}; if none is running, give "
+                "--resume and no --shard",
+                job_.output)
           : fmt::format(
                 "this part is done; {} waits for shard{} {}{}", job_.output,
                 missing.size() == 1 ? "" : "s",

@@ -98,6 +98,59 @@ std::unique_ptr<Reader> onto_grid(std::unique_ptr<Reader> mask, const StepGrid& 
   return sample_nearest(std::move(mask), extent, map);
 }
 
+std::unique_ptr<Reader> placed_mask(std::unique_ptr<Reader> reader, const std::string& input,
+                                    const StepGrid& grid, const Warn& warn) {
+  const ImageInfo &mask = reader->info(), &file = grid.file;
+  if (grid.suits(mask, file.extent) && lie_alike(mask, file))
+    return onto_grid(std::move(reader), grid);
+  if (grid.suits(mask, grid.step.image.extent) && lie_alike(mask, grid.step.image)) return reader;
+  const VoxelMap map = place_overlay(file, mask, input, warn);
+  const Vector3 middle =
+      VoxelMap::coarse({real(file.extent.x), real(file.extent.y), real(file.extent.z)}).origin;
+  const auto is_off = [&](int axis) {
+    return std::abs(map(middle)[axis] - middle[axis]) > 0.1 * real(file.extent[axis]);
+  };
+  if (mask.extent == file.extent && (is_off(0) || is_off(1) || is_off(2))) {
+    warn(
+        fmt::format("it has the size of {}, but its header puts it elsewhere; check that it has "
+                    "not lost its header",
+                    input));
+  } else if (mask.extent.z == 1 && file.extent.z > 1 && !grid.step.per_plane) {
+    warn(fmt::format(
+        "it is one plane, which was taken for all planes of {}; check that it is the right file",
+        input));
+  } else if (mask.extent != file.extent &&
+             !(mask.geometry.has_spacing() && file.geometry.has_spacing())) {
+    warn(
+        fmt::format("it is {} voxels, but {} is {}, and one has no spacing, so both were taken to "
+                    "cover the same field of view",
+                    to_string(mask.extent), input, to_string(file.extent)));
+  }
+  return sample_nearest(std::move(reader), grid.step.image.extent, map.after(grid.to_file),
+                        Beyond::zero);
+}
+
+std::unique_ptr<Reader> scaled_mask(std::unique_ptr<Reader> reader, const std::string& input,
+                                    const StepGrid& grid, const Warn& warn) {
+  const ImageInfo& mask = reader->info();
+  const Extent file = grid.file.extent, own = grid.step.image.extent;
+  warn_of_mask_in_alpha(*reader, warn);
+  if (grid.suits(mask, file)) return onto_grid(std::move(reader), grid);
+  if (grid.suits(mask, own)) return reader;
+  if (grid.suits(mask, grid.given)) {
+    const VoxelMap map =
+        VoxelMap::coarse({real(grid.given.x) / real(own.x), real(grid.given.y) / real(own.y), 1});
+    return onto_grid(std::move(reader), {{.extent = grid.given}, map, grid.step});
+  }
+  if ((mask.extent.z == 1 || mask.extent.z == file.z) && has_proportions_of(mask.extent, file))
+    return onto_grid(std::move(reader), grid);
+  throw Error(fmt::format(
+      "the mask is {}, but {} is {}; {}", to_string(mask.extent), input, to_string(file),
+      has_proportions_of({mask.extent.y, mask.extent.x}, file)
+          ? "it is turned, as viewers turn a photo by its EXIF orientation, so turn it back"
+          : "give a mask of the same proportions"));
+}
+
 }  // namespace
 
 Input::Input(const Job& job, const JobOptions& options, const Warn& warn) {
@@ -114,48 +167,18 @@ Input::Input(const Job& job, const JobOptions& options, const Warn& warn) {
 }
 
 std::unique_ptr<Reader> open_mask(const std::string& path, const std::string& input,
-                                  const StepGrid& grid, bool is_stack, bool is_placed,
+                                  const StepGrid& grid, const ReadOptions& options, bool is_placed,
                                   const Warn& warn) {
   return blaming(path, [&] {
     const Warn naming = [path, warn](const std::string& text) { warn(path + ": " + text); };
-    auto reader = open_reader(path, {.stack = is_stack}, naming);
+    auto reader = open_reader(path, {.stack = options.stack}, naming);
     const ImageInfo& mask = reader->info();
-    if (mask.frames > 1 || (mask.channels > 1 && mask.colour == ColourModel::none)) {
+    if (mask.frames > 1 || (mask.channels > 1 && mask.colour == ColourModel::none))
       throw Error("it has several frames or channels; give one with a single image");
-    }
-    const auto suits = [&](Extent image) {
-      return mask.extent == image ||
-             (grid.step.per_plane && mask.extent == Extent{image.x, image.y, 1});
-    };
-    const Extent file = grid.file.extent;
-    if (is_placed) {
-      if (suits(file) && lie_alike(mask, grid.file)) return onto_grid(std::move(reader), grid);
-      if (suits(grid.step.image.extent) && lie_alike(mask, grid.step.image)) return reader;
-      const VoxelMap map = place_overlay(grid.file, mask, input, naming).after(grid.to_file);
-      return sample_nearest(std::move(reader), grid.step.image.extent, map, Beyond::zero);
-    }
-    if (!suits(file) && grid.given != grid.step.image.extent && suits(grid.given)) {
-      const Extent shrunk = grid.step.image.extent;
-      const VoxelMap map = VoxelMap::coarse(
-          {real(grid.given.x) / real(shrunk.x), real(grid.given.y) / real(shrunk.y), 1});
-
-      return onto_grid(std::move(reader), {{.extent = grid.given}, map, grid.step});
-    }
-    const bool is_scaled = !suits(grid.step.image.extent) &&
-                           (mask.extent.z == 1 || mask.extent.z == file.z) &&
-                           has_proportions_of(mask.extent, file);
-    const bool is_on_file = suits(file) || is_scaled;
-    if (!is_on_file && !suits(grid.step.image.extent)) {
-      const bool is_turned = has_proportions_of({mask.extent.y, mask.extent.x}, file);
-      throw Error(fmt::format(
-          "the mask is {}, but {} is {}; {}", to_string(mask.extent), input, to_string(file),
-          is_turned
-              ? "it is turned, as viewers turn a photo by its EXIF orientation, so turn it back"
-              : "give a mask of the same proportions"));
-    }
-
-    warn_of_mask_in_alpha(*reader, naming);
-    return is_on_file ? onto_grid(std::move(reader), grid) : std::move(reader);
+    // --spacing has changed the input's header, and not the mask's.
+    if (options.raw.spacing && grid.suits(mask, grid.file.extent) && is_placed)
+      return onto_grid(std::move(reader), grid);
+    return (is_placed ? placed_mask : scaled_mask)(std::move(reader), input, grid, naming);
   });
 }
 

@@ -33,6 +33,10 @@ struct StepGrid {
   const Subject& step;
   // What the step was given, where it shrinks that first.
   Extent given = step.image.extent;
+
+  bool suits(const ImageInfo& mask, Extent image) const {
+    return mask.extent == image || (step.per_plane && mask.extent == Extent{image.x, image.y, 1});
+  }
 };
 
 // The mask at `path` on the step's grid: as large as its image, or with --per-plane perhaps as one
@@ -40,7 +44,7 @@ struct StepGrid {
 // and is placed by the headers. Without it, any size in the input's proportions will do. Throws
 // FileError.
 std::unique_ptr<Reader> open_mask(const std::string& path, const std::string& input,
-                                  const StepGrid& grid, bool is_stack, bool is_placed,
+                                  const StepGrid& grid, const ReadOptions& options, bool is_placed,
                                   const Warn& warn);
 
 }  // namespace gpuimg

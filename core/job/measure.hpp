@@ -1,6 +1,7 @@
 #pragma once
 
 #include <vector>
+
 #include "core/flow/planner.hpp"
 #include "core/io/tables/point_table.hpp"
 #include "core/job/input.hpp"

@@ -1,9 +1,11 @@
 #include "core/job/overlay.hpp"
 
 #include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
+
 #include "core/cpu/convert_pixels.hpp"
 #include "core/image/visit_type.hpp"
 #include "core/io/box_io.hpp"

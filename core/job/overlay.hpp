@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "core/image/points.hpp"
 #include "core/io/image_io.hpp"
 

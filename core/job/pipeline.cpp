@@ -94,9 +94,8 @@ void Pipeline::attach(Index number) {
     if (side == sides.end() || traits.product == Product::points) return nullptr;
     const StepGrid grid{input_.file, VoxelMap::shift(input_.box.corner()).after(to_input_), subject,
                         given};
-    Reader& mask =
-        *masks_.emplace_back(open_mask(side->second, job_.input, grid, options_.read.stack,
-                                       traits.product == Product::image, warn));
+    Reader& mask = *masks_.emplace_back(open_mask(side->second, job_.input, grid, options_.read,
+                                                  traits.product == Product::image, warn));
     return &grey_of(add<FileSource>(side->second, mask, mask.info()), [](const std::string&) {});
   };
   step->mask = on_grid(Side::mask);

@@ -1,14 +1,15 @@
 #include "core/job/point_output.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdio>
-#include <string_view>
-
-#include <fmt/core.h>
 #include <map>
 #include <string>
+#include <string_view>
+
 #include "core/io/files/file.hpp"
 
 namespace gpuimg {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <vector>
 
-#include <string>
 #include "core/backend/backend.hpp"
 #include "core/flow/source.hpp"
 #include "core/io/tables/point_table.hpp"

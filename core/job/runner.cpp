@@ -104,6 +104,7 @@ class Attempt {
     return plan;
   }
 
+  bool has_share() const { return division_->has_share(); }
   Index disk_bytes(const Plan& plan) const {
     return std::max(plan.disk_bytes(), sides_->disk_bytes());
   }
@@ -113,7 +114,7 @@ class Attempt {
     if (!division_->has_share()) return division_->describe(result_, false);
     checkpoints_ = division_->open(plan, settings_, files_);
     if (sink_) sink_->create_file(files_, checkpoints_ != nullptr ? checkpoints_->workshop() : "");
-    if (!options_.split) create_other_files();
+    options_.split ? try_other_files() : create_other_files();
     bool has_ended = true;
     if (auto* search = main_.last_stage<PointSearch>()) {
       has_ended = find_points(*search, plan);
@@ -195,8 +196,8 @@ class Attempt {
     return &pipeline == &main_ && main_.images() == nullptr ? sink_->cost(demand, made) : made;
   }
 
-  // Before any work, so that none is lost to a name that cannot be written. A shard waits until it
-  // is the one that ends the job.
+  // Before any work, so that none is lost to a name that cannot be written. A shard only tries
+  // them, until it is the one that ends the job.
   void create_other_files() {
     if (options_.split) {
       for (const std::filesystem::path file : job_.all_outputs())
@@ -205,6 +206,12 @@ class Attempt {
     if (!sink_ && main_.last_stage<PointSearch>() != nullptr && job_.output != standard_output)
       table_ = blaming(job_.output, [&] { return files_.stage(job_.output); });
     sides_->create_files(files_);
+  }
+
+  void try_other_files() {
+    for (const std::string& path : job_.all_outputs()) {
+      if (!is_store(path)) blaming(path, [&] { StagedFiles(job_.output).stage(path); });
+    }
   }
 
   // Returns whether this run ends the job.
@@ -242,7 +249,9 @@ class Attempt {
     if (division_->makes_all())
       std::tie(file().watch, sink_->watch) = std::tuple(show_before, show_after);
     if (checkpoints_ != nullptr)
-      sink_->written = [this](const Box& box) { checkpoints_->save(box); };
+      sink_->written = [this](const Box& box, std::string receipt) {
+        checkpoints_->save(box, {std::move(receipt)});
+      };
 
     prepared(plan);
     ImageSink::Inspect check;
@@ -566,7 +575,7 @@ void JobRunner::run(Backends backends, const std::function<void(double)>& progre
 void JobRunner::dry_run(Backend& backend) {
   Attempt attempt(job_, options_, *input_, {&backend}, *this);
   const Plan plan = attempt.plan();
-  const Index blocks = plan.blocks(), disk = attempt.disk_bytes(plan);
+  const Index blocks = attempt.has_share() ? plan.blocks() : 0, disk = attempt.disk_bytes(plan);
   const bool is_per_plane =
       options_.chain.back().per_plane && options_.chain.back().traits().product != Product::image;
   result.plan = fmt::format("{} block{} of {}{}, and {} scratch", blocks, blocks == 1 ? "" : "s",

@@ -1,17 +1,17 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
 
-#include <array>
-#include <functional>
-#include <string_view>
 #include "core/flow/planner.hpp"
 #include "core/image/bias_model.hpp"
 #include "core/image/features.hpp"

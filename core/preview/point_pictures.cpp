@@ -1,11 +1,13 @@
 #include "core/preview/point_pictures.hpp"
 
 #include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <iterator>
 #include <limits>
+
 #include "core/cpu/convert_pixels.hpp"
 #include "core/io/box_io.hpp"
 #include "core/preview/histograms.hpp"

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <vector>
+
 #include "core/image/points.hpp"
 #include "core/io/image_io.hpp"
 #include "core/preview/preview.hpp"

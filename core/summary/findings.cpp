@@ -1,5 +1,4 @@
 #include "core/summary/findings.hpp"
-#include "core/base/statistics.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -8,6 +7,8 @@
 #include <cmath>
 #include <map>
 #include <set>
+
+#include "core/base/statistics.hpp"
 
 namespace gpuimg {
 namespace {

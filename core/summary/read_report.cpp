@@ -1,8 +1,8 @@
 #include "core/summary/read_report.hpp"
 
 #include <fmt/core.h>
-
 #include <fmt/ranges.h>
+
 #include <algorithm>
 #include <fstream>
 
@@ -118,7 +118,7 @@ std::optional<ScanFigures> scan_figures(const Json& item) {
     const std::vector<std::string> warnings = texts_at(item, "warnings");
     return {{number_at(results, "field_high") / number_at(results, "field_low"),
              std::clamp(gain.get<double>(), -largest, 1.0),
-             warnings.empty() ? "" : warnings.front()}};
+             fmt::format("{}", fmt::join(warnings, ". "))}};
   }
   return std::nullopt;
 }

@@ -242,7 +242,7 @@ def test_stiffness_and_weights_keep_a_lesion(correct, backend, options):
     assert errors[1] < 0.75 * errors[0]
     _, stiff = correct(scan, mask, f"{options} --stiffness 1e6", backend)
     assert error(stiff, 1, mask) < 0.5
-    np.save("weights.npy", mask * 3)
+    np.save("weights.npy", np.where(mask, 3, 1e-6))
     np.testing.assert_array_equal(
         correct(scan, mask | True, f"{options} --weights weights.npy")[1],
         correct(scan, mask, options)[1],
@@ -282,6 +282,27 @@ def test_a_mask_is_placed_by_its_geometry(gpuimg):
     assert (
         "does not overlap"
         in gpuimg("biascorrect scan.nii --mask far.nii -o a.nii", status=1).stderr
+    )
+
+
+def test_a_mask_that_may_be_wrong_gets_a_warning(gpuimg):
+    scan, mask, _ = head((28, 35, 31))
+    save_nifti("scan.nii", scan)
+    moved = AFFINE @ nibabel.affines.from_matvec(np.eye(3), [9, 0, 0])
+    for values, affine, options, words in [
+        (mask, moved, "", "puts it elsewhere"),
+        (np.roll(mask, 14, 2), AFFINE, "", "dark or negative"),
+        (mask[14:15], AFFINE, "", "one plane"),
+        (mask, AFFINE, "--spacing 5,5,5", "wrote"),
+        (mask, AFFINE, "--per-plane", "wrote"),
+    ]:
+        save_nifti("mask.nii", values, affine)
+        said = gpuimg(f"biascorrect scan.nii --mask mask.nii -o a.nii {options}").stderr
+        assert words in said.splitlines()[0]
+    save_nifti("mask.nii", 0 * mask)
+    assert (
+        "mask is empty"
+        in gpuimg("biascorrect scan.nii --mask mask.nii -o a.nii --per-plane", status=1).stderr
     )
 
 

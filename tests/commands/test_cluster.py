@@ -13,6 +13,7 @@ import pytest
 
 from conftest import PROGRAM, ROOT
 from programs import run
+from stores import noise
 
 SCRIPTS = ROOT / "scripts/cluster"
 FILES, SHARDS = 90, 3
@@ -132,6 +133,39 @@ def test_a_killed_task_is_run_again(slurm, plain):
 
     assert f"{FILES} inputs in 3 reports" in merged("-o", "night.html")
     assert Path("night.html").stat().st_size > 0
+
+
+@pytest.mark.parametrize("output", ["blurred.zarr", "cells.csv"])
+def test_one_volume_is_split_and_a_killed_task_run_again(slurm, monkeypatch, output):
+    monkeypatch.setenv("GPUIMG", str(PROGRAM))
+    np.save("in.npy", noise((24, 512, 512)))
+    step = (
+        "median --radius 2,2,1 --chunks 16,16,8" if output.endswith("zarr") else "ivote3 --radius 2"
+    )
+    work = [*step.split(), "in.npy", "--backend", "cpu"]
+    run(PROGRAM, *work, "-o", f"one/{output}")
+    task = [
+        SCRIPTS / "slurm-array.sh",
+        "reports",
+        *work,
+        "--split",
+        "--memory",
+        "16M",
+        "-o",
+        output,
+    ]
+    first = run("sbatch", "--parsable", "--array=1", *task, GPUIMG_SHARDS="3")
+    wait_for(lambda: any(Path(f".gpuimg-{output}.blocks").glob("done/*")))
+    run("scancel", "--batch", "--signal=KILL", f"{first}_1")
+    run("sbatch", "--array=0,2", *task, GPUIMG_SHARDS="3")
+    wait_for_the_queue()
+    assert not Path(output).exists()
+
+    run("sbatch", "--array=1", *task, GPUIMG_SHARDS="3")
+    wait_for_the_queue()
+    assert reports("shard-1-*")[0]["items"][0]["results"]["resumed_blocks"] > 0
+    assert "1 input in 3 reports: 1 ok" in merged()
+    run(PROGRAM, "compare", output, f"one/{output}")
 
 
 def test_a_requeued_task_reports_each_attempt(slurm, plain):

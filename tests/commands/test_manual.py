@@ -135,7 +135,7 @@ def named_outputs(script):
         words = shlex.split(line, comments=True)
         for option, path in pairwise(words):
             if option in WRITES and path != "-" and "--dry-run" not in words:
-                yield re.sub(r"\$?\{.*?\}|\$\w+|^~", "*", path).rstrip("/")
+                yield re.sub(r"\$\(.*?\)|\$?\{.*?\}|\$\w+|^~", "*", path).rstrip("/")
 
 
 def files():

@@ -169,6 +169,35 @@ def test_a_batch_of_stores_has_one_table_of_counts(gpuimg):
     assert contents("many.csv") == contents("one.csv")
 
 
+def test_a_block_that_lost_a_file_is_made_again(gpuimg):
+    np.save("in.npy", tissue())
+    work = f"convert in.npy {STORE} --memory 200K"
+    gpuimg(f"{work} -o one.zarr")
+    gpuimg(f"{work} -o a.zarr --split --shard 0/2")
+    Path(".gpuimg-a.zarr.blocks/shared").unlink()
+    assert (
+        "(with levels=5)"
+        in gpuimg(f"{work.replace('levels 5', 'levels 2')} -o a.zarr --resume", status=1).stderr
+    )
+    first, *_, last = sorted(Path(".gpuimg-a.zarr.blocks/store").glob("[01]/c/*/*/*"))
+    first.unlink()
+    last.write_bytes(b"")
+    gpuimg(f"{work} -o a.zarr --resume")
+    assert files_in("a.zarr") == files_in("one.zarr")
+    shutil.rmtree("a.zarr/0/c/1")
+    assert "wrote" in gpuimg(f"{work} -o a.zarr --resume").stderr
+
+
+def test_results_may_go_into_the_input_store(gpuimg):
+    np.save("in.npy", tissue())
+    gpuimg("convert in.npy -o a.zarr")
+    work = "lmax a.zarr --max-count 5 --split -o a.zarr/tables/c.csv"
+    assert "cannot write" in gpuimg(f"{work} --shard 0/2 --preview in.npy/p.ppm", status=1).stderr
+    for shard in range(2):
+        gpuimg(f"{work} --shard {shard}/2")
+    assert len(Path("a.zarr/tables/c.csv").read_text().splitlines()) == 6
+
+
 def test_a_changed_store_is_not_up_to_date(gpuimg):
     np.save("in.npy", tissue())
     gpuimg(f"convert in.npy -o a.zarr {STORE}")

@@ -183,6 +183,12 @@ def write_group(path, **attributes):
     Path(path, ".zattrs").write_text(json.dumps(attributes))
 
 
+def test_nested_chunks_need_not_say_so(values):
+    write_image("a.zarr", VALUES)
+    edit_json("a.zarr/0/.zarray", lambda metadata: metadata.pop("dimension_separator"))
+    np.testing.assert_array_equal(values("a.zarr"), VALUES)
+
+
 def test_several_images_go_by_series(gpuimg, values):
     write_group("in/raw.zarr", **{"bioformats2raw.layout": 3})
     write_group("in/plate.zarr", plate={"wells": [{"path": "A/1"}, {"path": "B/1"}]})

@@ -1,9 +1,9 @@
 #include "core/io/files/staged_files.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include <sys/stat.h>
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
@@ -77,6 +77,8 @@ fs::path zarr_node_file(const fs::path& folder) {
 
 void require_replaceable_store(const fs::path& target) {
   std::error_code error;
+  if (fs::is_symlink(target, error))
+    throw Error("it is a link, which a new store would replace; name the place that it leads to");
   if (!fs::exists(target, error) || is_zarr_node(target) ||
       (fs::is_directory(target, error) && fs::is_empty(target, error)))
     return;

@@ -11,7 +11,7 @@
 namespace gpuimg::jpeg {
 
 namespace marker {
-inline constexpr int rst0 = 0xD0, eoi = 0xD9, sos = 0xDA, comment = 0xFE;
+inline constexpr int sos = 0xDA, comment = 0xFE;
 inline constexpr int app0 = 0xE0, app1 = 0xE1, app2 = 0xE2, app13 = 0xED, app15 = 0xEF;
 }  // namespace marker
 

@@ -1,6 +1,7 @@
 #include "core/io/tables/csv.hpp"
 
 #include <fmt/core.h>
+
 #include "core/base/text.hpp"
 
 namespace gpuimg {

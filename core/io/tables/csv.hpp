@@ -1,9 +1,9 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
-#include <string>
 #include "core/image/extent.hpp"
 
 namespace gpuimg {

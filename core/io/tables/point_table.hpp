@@ -2,11 +2,11 @@
 
 #include <filesystem>
 #include <functional>
-#include <string_view>
-
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
+
 #include "core/image/image_info.hpp"
 #include "core/image/points.hpp"
 

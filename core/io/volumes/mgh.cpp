@@ -113,6 +113,8 @@ std::unique_ptr<Writer> create_mgh(const WriteRequest& request) {
   const ImageInfo& info = request.info;
   const Geometry geometry =
       info.geometry.in_unit("mm").value_or(info.geometry).in_world(World::ras);
+  if (!geometry.has_spacing())
+    request.warn("MGH must have a spacing, so it gets 1 mm; give --spacing if that is wrong");
   std::string header;
   const Index type =
       std::ranges::find(mgh_types, info.type, &std::pair<Index, PixelType>::second)->first;

@@ -203,7 +203,7 @@ struct ChunkWriter::File {
   Index turn = 0;  // The next chunk.
 };
 
-void ChunkWriter::write(const Box& box, const Pixels& pixels) {
+std::string ChunkWriter::write(const Box& box, const Pixels& pixels) {
   std::vector<File> files;
   for (Index channel = 0; channel < pixels.channels; ++channel) {
     for (const Box& own : cut(box.extent(), extent_of(array_.shard))) {
@@ -216,6 +216,13 @@ void ChunkWriter::write(const Box& box, const Pixels& pixels) {
   const std::size_t most_open = array_.has_index ? 32 : files.size();
   for (std::span rest(files); !rest.empty(); rest = rest.subspan(std::min(most_open, rest.size())))
     write_files(rest.first(std::min(most_open, rest.size())), box, pixels);
+  std::string receipt;
+  for (const File& file : files) {
+    if (file.bytes > 0)
+      receipt += fmt::format("{} {}/{}\n", file.bytes, array_.folder.filename().string(),
+                             key_at(array_, file.place));
+  }
+  return receipt;
 }
 
 // A shard's chunks are appended in their order, so that its bytes repeat. The lanes take the files
@@ -302,6 +309,7 @@ void ChunkWriter::append(File& file, std::span<const std::byte> chunk) const {
     const auto index =
         with_checksum(std::as_writable_bytes(std::span(file.index).first(file.index.size() - 1)));
     file.file->write(file.bytes, index.data(), std::ssize(index));
+    file.bytes += std::ssize(index);
   }
   std::exchange(file.file, nullptr)->close();
   if (path != target && std::rename(path.c_str(), target.c_str()) != 0) throw write_failure(errno);

@@ -71,8 +71,9 @@ class ChunkWriter {
       : array_(std::move(array)), workshop_(std::move(workshop)) {}
 
   const ZarrArray& array() const { return array_; }
-  // The box is made of whole files, as far as the array goes.
-  void write(const Box& box, const Pixels& pixels);
+  // The box is made of whole files, as far as the array goes. Returns a line "BYTES LEVEL/KEY" for
+  // each file that it made.
+  std::string write(const Box& box, const Pixels& pixels);
 
  private:
   struct File;

@@ -12,7 +12,6 @@
 #include <utility>
 
 #include "core/image/visit_type.hpp"
-
 #include "core/io/header_text.hpp"
 #include "core/io/limits.hpp"
 #include "core/io/numpy/npy_header.hpp"
@@ -132,13 +131,25 @@ char separator_of(const Stored& value, char otherwise) {
   return value.is_null() ? otherwise : value.get<std::string>().front();
 }
 
+// OME-Zarr 0.2 nests its chunks without saying so. The first few entries tell.
+bool has_folders(const fs::path& array) {
+  std::error_code ignored;
+  for (int seen = 0; const fs::directory_entry& entry : fs::directory_iterator(array, ignored)) {
+    if (parse_number<Index>(entry.path().filename().string()) && entry.is_directory(ignored))
+      return true;
+    if (++seen == 16) break;
+  }
+  return false;
+}
+
 void read_version_2(const Stored& json, ZarrArray& array) {
   const Stored& type = json.at("dtype");
   const std::string code = type.is_string() ? type.get<std::string>() : type.dump();
   array.type = numpy_type(code);
   array.big_endian = code.starts_with('>');
   array.shard = array.chunk = sizes_at(json, "chunks", array.axes);
-  array.separator = separator_of(member(json, "dimension_separator"), '.');
+  array.separator =
+      separator_of(member(json, "dimension_separator"), has_folders(array.folder) ? '/' : '.');
   if (json.at("order") != "C" && json.at("order") != "F") throw bad_metadata("order");
   if (json.at("order") == "F") std::ranges::reverse(array.order_in_chunk);
   for (const Stored& filter : member(json, "filters"))

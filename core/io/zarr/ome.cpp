@@ -122,14 +122,20 @@ ZarrImage image_of(const ZarrNode& node, const Attributes& axes) {
   return {std::move(info), std::move(array)};
 }
 
-// Names count only if they are all among t, c, z, y and x.
-ZarrImage bare_image(const ZarrNode& node) {
-  const std::vector<std::string> names = node.dimension_names();
-  const bool are_known =
-      std::ssize(names) == node.dimensions() &&
-      std::ranges::all_of(names, [](const std::string& name) {
-        return name.size() == 1 && axis_letters.find(to_lower(name)) != std::string::npos;
-      });
+// Names count only if they are all known.
+ZarrImage bare_image(const ZarrNode& node, const Warn& warn) {
+  std::vector<std::string> names = node.dimension_names();
+  Index known = 0;
+  for (std::string& name : names) {
+    name = to_lower(name);
+    if (name == "time" || name == "channel") name.resize(1);
+    known += name.size() == 1 && axis_letters.find(name) != std::string::npos ? 1 : 0;
+  }
+  const bool are_known = known == node.dimensions();
+  if (known > 0 && !are_known)
+    warn(
+        "some of its dimensions' names are not t, c, z, y or x, so they go by their order, with x "
+        "last; check them with `gpuimg info`");
   return image_of(node, are_known ? Attributes(names) : Attributes());
 }
 
@@ -253,14 +259,14 @@ ZarrImage array_at(const ZarrNode& node, const Warn& warn) {
         ++level;
       }
     } catch (const std::exception&) {
-      ZarrImage image = bare_image(node);
+      ZarrImage image = bare_image(node, warn);
       warn(
           "the metadata of the image above it cannot be read, so it has no geometry; give "
           "--spacing");
       return image;
     }
   }
-  return bare_image(node);
+  return bare_image(node, warn);
 }
 
 std::string ome_unit(const std::string& unit) {

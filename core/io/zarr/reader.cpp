@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "core/io/header_text.hpp"
-
 #include "core/io/zarr/ome.hpp"
 #include "core/io/zarr/zarr.hpp"
 

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "core/base/parallel.hpp"
 #include "core/image/visit_type.hpp"
@@ -142,6 +143,8 @@ class ZarrWriter final : public Writer {
     write_level(0, box, pixels);
   }
 
+  std::string take_receipt() override { return std::exchange(receipt_, ""); }
+
   // The metadata come last, so that nothing takes the store for whole before it is.
   void finish() override {
     for (Index level = on_the_way_; level < std::ssize(levels_); ++level) make_level(level);
@@ -157,7 +160,7 @@ class ZarrWriter final : public Writer {
   Extent step_to(Index level) const { return divided(steps_[level], steps_[level - 1]); }
 
   void write_level(Index level, const Box& box, const Pixels& pixels) {
-    levels_[level].write(box, pixels);
+    receipt_ += levels_[level].write(box, pixels);
     if (++level == on_the_way_) return;
     const Extent step = step_to(level);
     const PixelBuffer means = blank(divided(box.extent(), step));
@@ -220,6 +223,7 @@ class ZarrWriter final : public Writer {
   Extent piece_;
   std::filesystem::path folder_;
   std::vector<ChunkWriter> levels_;
+  std::string receipt_;
   Index on_the_way_ = 0;  // The levels that write() makes.
   MemoryPool memory_{std::numeric_limits<Index>::max()};
 };

@@ -1,6 +1,7 @@
 #include "core/ops/bias/biascorrect.hpp"
 
 #include <fmt/ranges.h>
+
 #include <numeric>
 #include <string>
 #include <vector>
@@ -186,13 +187,16 @@ class Correction final : public LocalFilter {
     for (Index plane = 0; plane < planes; ++plane) {
       BiasFit fit;
       FitCheck check;
+      const Index empty = empty_planes_;
       step_.compute([&] {
+        empty_planes_ = empty;
         fit =
             fit_to({scans, masks ? &*masks : nullptr, weights ? &*weights : nullptr, plane}, check);
       });
       const std::string doubt = fit.converged ? check.doubt() : "the fit did not settle";
       if (!doubt.empty())
-        step_.warn(doubt + "; look at its --preview, and give a --mask or a higher --stiffness");
+        step_.warn(fmt::format("{}; look at its --preview, and {} or a higher --stiffness", doubt,
+                               masks ? "try another --mask" : "give a --mask"));
       if (!step_.per_plane) fit.model.grid = {info_.extent, info_.geometry};
       models_.push_back(fit.model);
       if (plane > 0) continue;
@@ -205,6 +209,9 @@ class Correction final : public LocalFilter {
                   {"field_high", check.field_high},
                   {"evenness_gain", check.evenness_gain}};
     }
+    // A mask is meant to leave planes out.
+    if (empty_planes_ > 0 && !masks && !weights)
+      step_.warn("some planes have nothing to fit a field to, and are left as they are");
     scans.expect({}, {});
     if (masks) masks->expect({}, {});
     if (weights) weights->expect({}, {});
@@ -241,8 +248,7 @@ class Correction final : public LocalFilter {
         correction.emplace(backend_, factor, extent, VoxelMap{});
       }
     } catch (const NothingToFit&) {
-      if (extent == info_.extent) throw;
-      step_.warn("some planes have nothing to fit a field to, and are left as they are");
+      if (++empty_planes_ == info_.extent.z / extent.z) throw;
       return {.converged = true};
     }
   }
@@ -253,6 +259,7 @@ class Correction final : public LocalFilter {
   std::vector<BiasModel> models_;
   Renderers renderers_;
   Facts results_;
+  Index empty_planes_ = 0;
 };
 
 class Biascorrect final : public Operation {

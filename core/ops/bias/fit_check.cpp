@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <vector>
 
 #include "core/ops/bias/field_renderer.hpp"
@@ -30,7 +29,8 @@ double width_of(const std::vector<float>& logarithms) {
 
 }  // namespace
 
-FitCheck::FitCheck(Backend& backend, const BiasNodes& nodes, const BiasModel& model, Extent scan) {
+FitCheck::FitCheck(Backend& backend, const BiasNodes& nodes, const BiasModel& model, Extent scan)
+    : dark_share(nodes.dark_share) {
   const Volume field = backend.make_volume(nodes.extent());
   FieldRenderer(backend, model, scan, nodes.to_voxels)
       .render(FieldProduct::field, Box::whole(nodes.extent()), {}, field.view);
@@ -57,12 +57,16 @@ FitCheck::FitCheck(Backend& backend, const BiasNodes& nodes, const BiasModel& mo
 }
 
 std::string FitCheck::doubt() const {
-  constexpr double widest_of_a_coil = 10, least_gain = -0.05;
+  constexpr double widest_of_a_coil = 10, least_gain = -0.05, most_dark = 0.25;
+  if (dark_share > most_dark)
+    return fmt::format(
+        "{:.0f}% of its mask lies where it is dark or negative, so the mask may be another scan's",
+        100 * dark_share);
   if (field_high > widest_of_a_coil * field_low)
     return fmt::format("its field spans {:.0f} to 1, which is more than coils make",
                        field_high / field_low);
   if (evenness_gain < least_gain)
-    return fmt::format("the correction spreads its values {:.0f}% wider", -100 * evenness_gain);
+    return fmt::format("the correction makes its histogram {:.0f}% wider", -100 * evenness_gain);
   return "";
 }
 

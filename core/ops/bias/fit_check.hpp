@@ -10,6 +10,7 @@ namespace gpuimg {
 struct FitCheck {
   double field_low = 1, field_high = 1;  // But for a hundredth at each end.
   double evenness_gain = 0;  // The share by which the histogram of the logarithms narrows.
+  double dark_share = 0;
 
   FitCheck() = default;
   FitCheck(Backend& backend, const BiasNodes& nodes, const BiasModel& model, Extent scan);

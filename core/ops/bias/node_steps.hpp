@@ -13,7 +13,7 @@ namespace gpuimg {
 struct Selection {
   View<const float> in, mask, weights;  // The last two may be empty.
   View<const float> judged;  // What must exceed `least`: the scan, or the scan as corrected so far.
-  float least = 0, least_raw = 0;
+  float least = 0, least_raw = 0, least_weight = 0;
 
   constexpr float weight_at(Index x, Index y, Index z) const {
     if (mask.data != nullptr && !(mask.row(y, z)[x] > 0)) return 0;
@@ -22,7 +22,7 @@ struct Selection {
   // The value, or else 0.
   constexpr float at(Index x, Index y, Index z) const {
     const float value = in.row(y, z)[x];
-    return weight_at(x, y, z) > 0 && judged.row(y, z)[x] > least && value > least_raw &&
+    return weight_at(x, y, z) > least_weight && judged.row(y, z)[x] > least && value > least_raw &&
                    is_finite(value)
                ? value
                : 0;
@@ -58,7 +58,7 @@ struct SpanRows {
     RowSpan span;
     for (std::int32_t x = 0; x < selection.in.extent.x; ++x) {
       const float value = selection.at(x, y, z), weight = selection.weight_at(x, y, z);
-      span.has_bad_weight |= weight < 0 || !is_finite(weight);
+      span.has_bad_weight |= weight < 0 || weight > std::numeric_limits<float>::max();
       span.heaviest = std::max(span.heaviest, weight);
       if (value == 0) continue;
       span.first = span.count++ == 0 ? x : span.first;

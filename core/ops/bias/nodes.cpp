@@ -30,7 +30,7 @@ struct Spread {
 
   void add(const RowSpan& span, Index y, Index z) {
     if (span.has_bad_weight)
-      throw Error("some of its weights are negative or not finite; give weights of 0 and above");
+      throw Error("some of its weights are negative or infinite; give --weights of 0 and above");
     heaviest = std::max(heaviest, span.heaviest);
     if (span.count == 0) return;
     const Offset from{span.first, y, z}, to{span.last, y, z};
@@ -72,6 +72,8 @@ class Gatherer {
         whole_(input.scan.info().extent),
         input_(input),
         correction_(correction) {
+    // The tails of a map of probabilities would else set the fit's box and the mean that is kept.
+    if (input.weights != nullptr) least_weight_ = survey().heaviest / 100;
     if (input.mask != nullptr) return;
     least_ = foreground_threshold(sparse_sample(&Selection::judged));
     if (correction != nullptr) least_raw_ = above_noise(sparse_sample(&Selection::in));
@@ -122,6 +124,19 @@ class Gatherer {
     });
   }
 
+  // The share of the mask that lies on the scan's background, or on nothing positive.
+  double dark_share() {
+    const std::vector<float> values = sparse_sample(&Selection::in),
+                             mask = sparse_sample(&Selection::mask);
+    const float threshold = foreground_threshold(values) / 2;
+    double inside = 0, dark = 0;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      inside += mask[i] > 0 ? 1 : 0;
+      dark += mask[i] > 0 && !(values[i] > threshold) ? 1 : 0;
+    }
+    return dark / std::max(inside, 30.0);
+  }
+
  private:
   using Visit = std::function<void(const Box&, const Selection&)>;
 
@@ -161,7 +176,8 @@ class Gatherer {
                             corrected_.view);
       }
       visit(box, {scan.view, mask.view, weights.view,
-                  correction_ != nullptr ? corrected_.view : scan.view, least_, least_raw_});
+                  correction_ != nullptr ? corrected_.view : scan.view, least_, least_raw_,
+                  least_weight_});
     }
   }
 
@@ -182,14 +198,14 @@ class Gatherer {
       const Grid<float> out(backend_.memory(), {count});
       backend_.bias().apply(
           TakeSparseSample{selection.*values, first, stride, count, out.view.data});
-      std::ranges::copy_if(backend_.to_host(out.view.data, count), std::back_inserter(sample),
-                           is_finite<float>);
+      std::ranges::copy(backend_.to_host(out.view.data, count), std::back_inserter(sample));
     });
     return sample;
   }
 
   // Half of Otsu's threshold, which would cut into dark tissue and shaded parts.
   static float foreground_threshold(std::vector<float> sample) {
+    std::erase_if(sample, [](float value) { return !std::isfinite(value); });
     std::ranges::sort(sample, std::greater{});
     const auto positive = std::ranges::count_if(sample, [](float value) { return value > 0; });
     if (positive == 0) return 0;
@@ -217,7 +233,7 @@ class Gatherer {
   Volume corrected_;
   Box corrected_box_;
   Demand slabs_ = work_.plan(whole_, 1, std::bind_front(&Gatherer::cost, this), Cuts::slabs).demand;
-  float least_ = 0, least_raw_ = 0;
+  float least_ = 0, least_raw_ = 0, least_weight_ = 0;
 };
 
 }  // namespace
@@ -229,9 +245,10 @@ BiasNodes gather_nodes(Workspace& work, const FitInput& input, const FieldRender
   Gatherer gatherer(work, input, correction);
   const Spread spread = gatherer.survey();
   if (spread.count == 0 && input.weights != nullptr)
-    throw NothingToFit(std::string("its weights are 0 ") +
-                       (mask != nullptr ? "in all of the mask" : "wherever it is bright") +
-                       "; give ones that are above 0 in the tissue");
+    throw NothingToFit(
+        std::string("its weights are 0 ") +
+        (mask != nullptr ? "in all of the mask, or that is empty" : "wherever it is bright") +
+        "; give ones that are above 0 in the tissue");
   if (spread.count == 0) {
     throw NothingToFit(
         mask != nullptr
@@ -246,7 +263,9 @@ BiasNodes gather_nodes(Workspace& work, const FitInput& input, const FieldRender
   }
   const Vector3 spacing = spacing_of(input.scan.info().geometry);
   const double grain = spread.size(spacing) / grains_in_spread;
-  BiasNodes nodes{.unit = spread.highest, .volume = spread.count};
+  BiasNodes nodes{.unit = spread.highest,
+                  .volume = spread.count,
+                  .dark_share = mask != nullptr ? gatherer.dark_share() : 0};
   Extent box, extent;
   for (int axis = 0; axis < 3; ++axis) {
     const Index length = spread.last[axis] - spread.first[axis] + 1;

@@ -13,7 +13,8 @@ struct BiasNodes {
   // Nodes in the length that all others are set by: an eighteenth of the mask's spread, which
   // makes it 2 mm in a person's brain.
   Vector3 grain{};
-  double volume = 0;  // In cubic grains. A single plane counts as one grain thick.
+  double volume = 0;      // In cubic grains. A single plane counts as one grain thick.
+  double dark_share = 0;  // Of the mask, which lies on the scan's background.
 
   Extent extent() const { return levels.view.extent; }
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <string_view>
+
 #include "core/image/view.hpp"
 
 namespace gpuimg {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <span>
+
 #include "core/backend/atomics.hpp"
 
 namespace gpuimg {

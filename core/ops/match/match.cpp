@@ -1,10 +1,12 @@
 #include "core/ops/match/match.hpp"
 
 #include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <queue>
+
 #include "core/ops/match/primitives.hpp"
 #include "core/ops/match/verification.hpp"
 

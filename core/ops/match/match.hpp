@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+
 #include "core/image/features.hpp"
 #include "core/ops/match/hypotheses.hpp"
 #include "core/ops/operation.hpp"

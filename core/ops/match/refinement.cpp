@@ -1,6 +1,7 @@
 #include "core/ops/match/refinement.hpp"
 
 #include <Eigen/Dense>
+
 #include <algorithm>
 #include <functional>
 #include <limits>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <vector>
+
 #include "core/ops/match/hypotheses.hpp"
 
 namespace gpuimg {

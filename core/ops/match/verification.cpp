@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+
 #include "core/base/parallel.hpp"
 #include "core/ops/match/primitives.hpp"
 #include "core/ops/match/refinement.hpp"

@@ -1,12 +1,12 @@
 #include "core/ops/peaks/lmax.hpp"
 
-#include <cmath>
-
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <span>
 #include <string>
 #include <vector>
+
 #include "core/ops/peaks/peak_finder.hpp"
 
 namespace gpuimg {
@@ -71,6 +71,11 @@ class LmaxSearch final : public PointSearch {
                  step.is_inside || options.chooses_threshold ? 0 : options.max_count}),
         thresholds_(options.chooses_threshold ? step.input.info().frames : 0) {
     dropped_.threshold = options.threshold;
+    if (options.chooses_threshold && step.frame_extent().voxels() > Index{1} << 33) {
+      step.warn(
+          "--threshold auto holds every peak of the noise, which may take as much memory as the "
+          "volume has voxels; find the threshold on a --crop, and give that number");
+    }
     if (rounded(traits_.radius) == Offset{} && step.frame_extent().voxels() > 1) {
       step.warn(
           "--radius comes to 0 voxels along every axis, so no voxel has a neighbour and none is a "

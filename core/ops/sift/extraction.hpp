@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+
 #include "core/ops/sift/sift.hpp"
 
 namespace gpuimg {

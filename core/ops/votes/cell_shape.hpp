@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+
 #include "core/backend/convert_value.hpp"
 #include "core/image/view.hpp"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <vector>
+
 #include "core/base/statistics.hpp"
 
 namespace gpuimg {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+
 #include "core/base/error.hpp"
 #include "core/ops/votes/cell_shape.hpp"
 

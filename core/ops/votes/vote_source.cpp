@@ -1,12 +1,12 @@
 #include "core/ops/votes/vote_source.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
+#include <numbers>
 #include <span>
 #include <utility>
 
-#include <cmath>
-#include <numbers>
 #include "core/base/parallel.hpp"
 #include "core/base/statistics.hpp"
 
