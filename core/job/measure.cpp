@@ -2,9 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
+#include <span>
 #include <string>
+
 #include <type_traits>
+
 #include "core/base/parallel.hpp"
 #include "core/base/statistics.hpp"
 #include "core/cpu/cpu_backend.hpp"
@@ -44,29 +48,48 @@ std::vector<Stretch> shell_of(Vector3 radius, double inner, double outer, Offset
   return stretches;
 }
 
-// Those that are in the pixels, and are not NaN.
+// Those that are in the pixels, and are not NaN. They lie in `room`, which only grows.
 template <class T>
-void gather(const Pixels& pixels, Index channel, Offset centre,
-            const std::vector<Stretch>& stretches, std::vector<T>& values) {
+std::span<const T> gather(const Pixels& pixels, Index channel, Offset centre,
+                          const std::vector<Stretch>& stretches, std::vector<T>& room) {
+  // Each stretch is a cache miss. It is fetched ahead, and copies of one length have no branch to
+  // guess.
+  constexpr Index at_once = 32 / sizeof(T);
+  constexpr Index ahead = 16;
   const Box all = Box::whole(pixels.extent);
   const Index step = pixels.step();
-  std::size_t count = 0;
+  const auto* const start = reinterpret_cast<const T*>(pixels.row(channel, 0, 0));
+  const Index pitch = reinterpret_cast<const T*>(pixels.row(channel, 0, 1)) - start,
+              plane = reinterpret_cast<const T*>(pixels.row(channel, 1, 0)) - start;
+  Index count = 0;
   for (const Stretch& stretch : stretches) {
-    if (!all.y.holds(centre.y + stretch.y) || !all.z.holds(centre.z + stretch.z)) continue;
-    const auto* row =
-        reinterpret_cast<const T*>(pixels.row(channel, centre.z + stretch.z, centre.y + stretch.y));
+    if (&stretch + ahead < stretches.data() + stretches.size()) {
+      const Stretch& later = (&stretch)[ahead];
+      __builtin_prefetch(start + (centre.z + later.z) * plane + (centre.y + later.y) * pitch +
+                             (centre.x + later.x.begin) * step,
+                         0, 2);
+    }
+    const Index y = centre.y + stretch.y, z = centre.z + stretch.z;
     const Range x = stretch.x.moved_by(centre.x).shared_with(all.x);
-    if (x.size() > 0 && values.size() < count + x.size()) values.resize(2 * (count + x.size()));
-    T* const out = values.data();
-    for (Index i = x.begin; i < x.end; ++i) out[count++] = row[i * step];
+    if (!all.y.holds(y) || !all.z.holds(z) || x.size() <= 0) continue;
+    if (std::ssize(room) < count + x.size() + at_once)
+      room.resize(2 * (count + x.size() + at_once));
+    const T* const row = start + z * plane + y * pitch;
+    if (step == 1 && x.size() <= at_once && x.begin + at_once <= all.x.end) {
+      std::memcpy(&room[count], row + x.begin, at_once * sizeof(T));
+      count += x.size();
+    } else {
+      for (Index i = x.begin; i < x.end; ++i) room[count++] = row[i * step];
+    }
   }
-  values.resize(count);
+  auto end = room.begin() + count;
   if constexpr (!std::is_integral_v<T>)
-    std::erase_if(values, [](double value) { return std::isnan(value); });
+    end = std::remove_if(room.begin(), end, [](double value) { return std::isnan(value); });
+  return {room.begin(), end};
 }
 
 template <class T>
-double mean_of(const std::vector<T>& values) {
+double mean_of(std::span<const T> values) {
   double sum = 0;
   for (const T value : values) sum += static_cast<double>(value);
   return sum / real(std::ssize(values));
@@ -74,7 +97,7 @@ double mean_of(const std::vector<T>& values) {
 
 // A camera's values are counted, which is several times as fast as selecting among them.
 template <class T>
-double median_of(const std::vector<T>& values, std::vector<int>& counts) {
+double median_of(std::span<const T> values, std::vector<int>& counts) {
   if (values.empty()) return std::numeric_limits<double>::quiet_NaN();
   if constexpr (std::is_integral_v<T> && sizeof(T) <= 2) {
     T least = values.front(), most = least;
@@ -134,17 +157,16 @@ class Measurer {
 
   template <class T>
   void measure(const Box& held, const Pixels& pixels, std::span<const std::size_t> numbers) {
-    std::vector<T> values;
+    std::vector<T> room;
     std::vector<int> counts;
     for (const std::size_t i : numbers) {
       const Pixels frame = pixels.planes(held.planes_of_frame(points_[i].frame - held.frame));
       const Offset centre = Box::whole({}).moved_by(voxel_of(i)).within(held).corner();
       for (Index channel = 0; 2 * channel < std::ssize(columns); ++channel) {
-        gather(frame, channel, centre, ball_, values);
-        std::get<std::vector<double>>(columns[2 * channel].values)[i] = mean_of(values);
-        gather(frame, channel, centre, shell_, values);
+        std::get<std::vector<double>>(columns[2 * channel].values)[i] =
+            mean_of(gather(frame, channel, centre, ball_, room));
         std::get<std::vector<double>>(columns[2 * channel + 1].values)[i] =
-            median_of(values, counts);
+            median_of(gather(frame, channel, centre, shell_, room), counts);
       }
     }
   }

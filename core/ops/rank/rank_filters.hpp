@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+
 #include "core/ops/convolve/border.hpp"
 #include "core/ops/lengths.hpp"
 

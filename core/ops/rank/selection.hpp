@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <limits>
 #include <type_traits>
+
 #include "core/backend/sort_key.hpp"
 #include "core/ops/rank/primitives.hpp"
 
