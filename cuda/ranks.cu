@@ -7,7 +7,6 @@
 namespace gpuimg::cuda {
 namespace {
 
-int knob(const char* n, int d) { return getenv(n) ? atoi(getenv(n)) : d; }
 constexpr int median_rows = 4, counted_run = 16;
 constexpr int line_threads = 64, batch = warp_size;
 
@@ -58,50 +57,23 @@ __device__ __forceinline__ void transpose(float (&values)[batch], float* tile) {
   __syncwarp();
 }
 
-// Van Herk's method. A line is cut into segments as long as the window, which is then the end of
-// one segment and the start of the next.
-class RunningMaximum {
- public:
-  // `ends` has a value for each place in the window, `line_threads` apart.
-  __device__ RunningMaximum(float* ends, int window) : ends_(ends), window_(window) {}
-
-  // Of the window that ends in `own`.
-  __device__ float after(float own) {
-    start_ = fmaxf(start_, own);
-    float* const slot = ends_ + place_ * line_threads;
-    *slot = own;
-    if (++place_ < window_) return fmaxf(start_, slot[line_threads]);
-    const float whole = start_;
-    float rest = start_ = -INFINITY;
-#pragma unroll 4
-    for (; place_ > 0; --place_)
-      ends_[(place_ - 1) * line_threads] = rest = fmaxf(rest, ends_[(place_ - 1) * line_threads]);
-    return whole;
-  }
-
- private:
-  float* ends_;
-  int window_, place_ = 0;
-  float start_ = -INFINITY;
-};
-
-// A thread has a stretch of a line. A warp loads 32 rows at a time, and for lines along x it
-// transposes them.
-template <bool AlongX, bool GoesBack, bool Ahead, int Least>
-__global__ void __launch_bounds__(line_threads, Least)
+// Van Herk's method, with a thread for a stretch of a line. The line is cut into segments as long
+// as the window, which is then the end of one segment and the start of the next. A warp loads 32
+// rows at a time, and for lines along x it transposes them.
+template <bool AlongX>
+__global__ void __launch_bounds__(line_threads)
     extremes_kernel(const __grid_constant__ LineExtremes pass, BlockGrid grid, int stretch) {
   extern __shared__ float shared[];
-  const int window = 2 * pass.radius + 1, reach = (GoesBack ? 2 : 1) * pass.radius;
-  const int lane = threadIdx.x % warp_size, warp = threadIdx.x / warp_size;
-  RunningMaximum there(shared + threadIdx.x, window),
-      back(shared + window * line_threads + threadIdx.x, window);
-  float* const tile = shared + window * line_threads + warp * batch * (batch + 1);
+  const int window = 2 * pass.radius + 1, lane = threadIdx.x % warp_size,
+            warp = threadIdx.x / warp_size;
+  float* const ends = shared + threadIdx.x;
+  float* const tile = shared + (window + 1) * line_threads + warp * batch * (batch + 1);
   const Offset block = grid.block();
   const Index line = block.x * line_threads + warp * warp_size, first = block.y * stretch;
   const Index lines = pass.out.extent[AlongX ? 1 : 0];
   if (line >= lines) return;
   const Index end = std::min(first + stretch, pass.out.extent[AlongX ? 0 : 1]);
-  const Range read = Range{first - reach, end + reach}
+  const Range read = Range{first - pass.radius, end + pass.radius}
                          .moved_by(pass.first)
                          .shared_with({0, pass.in.extent[AlongX ? 0 : 1]});
 
@@ -119,35 +91,27 @@ __global__ void __launch_bounds__(line_threads, Least)
     }
   };
 
-  const auto load = [&](float(&values)[batch], Index out) {
+  ends[window * line_threads] = -INFINITY;
+  float start = -INFINITY;
+  int place = 0;
+  for (Index out = first - round_up(window - 1, batch); out < end; out += batch) {
+    float values[batch];
 #pragma unroll
     for (float& value : values) value = NAN;
-    for_batch(pass.in, pass.first + out + reach, read,
+    for_batch(pass.in, pass.first + out + pass.radius, read,
               [&](int i, const float* value) { values[i] = __ldg(value); });
-  };
-  const Index warming = first - round_up(2 * reach, batch);
-  float next[batch];
-  if (Ahead) load(next, warming);
-  for (Index out = warming; out < end; out += batch) {
-    float values[batch];
-    if (Ahead) {
-#pragma unroll
-      for (int i = 0; i < batch; ++i) values[i] = next[i];
-      load(next, out + batch);
-    } else {
-      load(values, out);
-    }
     if (AlongX) transpose(values, tile);
 #pragma unroll
-    for (float& value : values) value = there.after(pass.sign * value);
-    if (GoesBack) {
-      const Range inside = Range{0, pass.in.extent.y}
-                               .moved_by(-(pass.first + out + pass.radius))
-                               .shared_with({0, batch});
-      const int top = static_cast<int>(inside.begin), bottom = static_cast<int>(inside.end);
-#pragma unroll
-      for (int i = 0; i < batch; ++i)
-        values[i] = -back.after(i >= top && i < bottom ? -values[i] : NAN);
+    for (float& value : values) {
+      const float own = pass.sign * value;
+      start = fmaxf(start, own);
+      value = fmaxf(start, ends[(place + 1) * line_threads]);
+      ends[place * line_threads] = own;
+      if (++place < window) continue;
+      float rest = start = -INFINITY;
+#pragma unroll 4
+      for (; place > 0; --place)
+        ends[(place - 1) * line_threads] = rest = fmaxf(rest, ends[(place - 1) * line_threads]);
     }
     if (out < first) continue;
     if (AlongX) transpose(values, tile);
@@ -178,27 +142,14 @@ void CudaRanks::take_extremes(const LineExtremes& pass) {
   Extent lines = pass.out.extent;  // With the length as y.
   if (pass.is_along_x) std::swap(lines.x, lines.y);
   // Lines are cut only to fill the GPU, since each stretch reads a window more.
-  const Index cuts = ceil_div(Index{1} << knob("T_CUT", 17), lines.x * lines.z);
-  const int openings = pass.goes_back ? 2 : 1;
-  const Index stretch = round_up(
-      std::clamp<Index>(ceil_div(lines.y, cuts), 4 * openings * pass.radius + 1, 1 << 20), batch);
+  const Index cuts = ceil_div(Index{1} << 17, lines.x * lines.z);
+  const Index stretch =
+      round_up(std::clamp<Index>(ceil_div(lines.y, cuts), 4 * pass.radius + 1, 1 << 20), batch);
   const BlockGrid grid(lines, line_threads, stretch);
   const std::size_t floats =
-      (openings * (2 * pass.radius + 1) + (pass.is_along_x ? batch + 1 : 0)) * line_threads;
-  const int v = knob(pass.is_along_x ? "T_X" : pass.goes_back ? "T_B" : "T_Y", 0);
-#define PICK(A, L)                                       \
-  (pass.is_along_x  ? extremes_kernel<true, false, A, L> \
-   : pass.goes_back ? extremes_kernel<false, true, A, L> \
-                    : extremes_kernel<false, false, A, L>)
-  const auto kernel = v == 0   ? PICK(false, 1)
-                      : v == 1 ? PICK(false, 16)
-                      : v == 2 ? PICK(true, 1)
-                               : PICK(true, 10);
-  device_.launch(kernel, grid.count, line_threads, floats * sizeof(float), pass, grid,
-                 static_cast<int>(stretch));
+      (2 * pass.radius + 2 + (pass.is_along_x ? batch + 1 : 0)) * line_threads;
+  device_.launch(pass.is_along_x ? extremes_kernel<true> : extremes_kernel<false>, grid.count,
+                 line_threads, floats * sizeof(float), pass, grid, static_cast<int>(stretch));
 }
-
-// Two windows of each thread fit in the shared memory that any launch may have.
-int CudaRanks::widest_opening() const { return knob("T_FUSE", 47); }
 
 }  // namespace gpuimg::cuda

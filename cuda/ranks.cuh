@@ -12,7 +12,6 @@ class CudaRanks final : public RankPrimitives {
   void extend(const ExtendBlock& step) override;
   void take_medians(const Medians& job) override;
   void take_extremes(const LineExtremes& pass) override;
-  int widest_opening() const override;
 
  private:
   Device& device_;

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <limits>
-
 #include "core/ops/convolve/border.hpp"
 
 namespace gpuimg {
@@ -54,8 +53,6 @@ struct LineExtremes {
   Index first = 0;  // Where the first output lies in `in`.
   int radius = 1;
   float sign = 1;
-  // The opposite extreme of those follows at once, which is an opening along the line.
-  bool goes_back = false;
   // If it is given, the result is its distance from these values instead. It lies as `out` does.
   View<const float> original;
 
@@ -69,8 +66,6 @@ class RankPrimitives {
   virtual void extend(const ExtendBlock& step) = 0;
   virtual void take_medians(const Medians& job) = 0;
   virtual void take_extremes(const LineExtremes& pass) = 0;
-  // The widest radius that a pass along y may have if it goes back.
-  virtual int widest_opening() const { return 0; }
 };
 
 }  // namespace gpuimg

@@ -1,13 +1,11 @@
 #include "core/ops/rank/rank_filters.hpp"
 
 #include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 #include <string>
 #include <utility>
 #include <vector>
-
 #include "core/ops/rank/primitives.hpp"
 
 namespace gpuimg {
@@ -102,11 +100,6 @@ class TophatFilter final : public BoxFilter {
     if (lines_.empty()) lines_.push_back({0, 0, sign});
     for (Index i = std::ssize(lines_) - 1; i >= 0; --i)
       lines_.push_back({lines_[i].axis, lines_[i].radius, -sign});
-    // The two passes in the middle have one axis, and as one they save a trip through memory.
-    const auto middle = lines_.begin() + std::ssize(lines_) / 2;
-    if (lines_.size() > 2 && middle->axis > 0 &&
-        middle->radius <= backend_.ranks().widest_opening())
-      std::prev(lines_.erase(middle))->goes_back = true;
   }
 
   ResultKind kind() const override { return ResultKind::rescaled; }
@@ -117,7 +110,6 @@ class TophatFilter final : public BoxFilter {
     int axis;
     Index radius;
     float sign;
-    bool goes_back = false;
   };
 
   Index work_bytes(Extent in, Extent /*out*/) const override { return 2 * volume_bytes(in); }
@@ -132,7 +124,7 @@ class TophatFilter final : public BoxFilter {
     Volume made;
     for (const Line& line : lines_) {
       const bool is_last = &line == &lines_.back();
-      halo[line.axis] -= (line.goes_back ? 2 : 1) * line.radius;
+      halo[line.axis] -= line.radius;
       const Box wanted = with_halo(place.output, halo, info_.extent);
       Volume next = is_last ? Volume{{}, out} : backend_.make_volume(wanted.extent());
       LineExtremes pass{.in = made.memory ? made.view : in,
@@ -140,8 +132,7 @@ class TophatFilter final : public BoxFilter {
                         .is_along_x = line.axis == 0,
                         .first = wanted[line.axis].begin - held[line.axis].begin,
                         .radius = static_cast<int>(line.radius),
-                        .sign = line.sign,
-                        .goes_back = line.goes_back};
+                        .sign = line.sign};
       if (is_last) pass.original = in.crop(wanted.within(place.input));
       if (line.axis == 2) {
         pass.in = pass.in.planes_as_rows(wanted.frames);
