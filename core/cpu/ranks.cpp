@@ -36,61 +36,63 @@ void sort_tiles(const Medians& job, Index top, Index z) {
   }
 }
 
-// Van Herk's method, on `count` lines side by side. The lines are cut into segments as long as the
+constexpr float no_extreme = -std::numeric_limits<float>::infinity();
+constexpr Index lines_at_once = 128;
+using LineValues = std::array<float, lines_at_once>;
+
+void store_extremes(const LineExtremes pass, const float* largest, Offset first, Index count) {
+  float* const out = pass.out.row(first.y, first.z) + first.x;
+  if (pass.original.data == nullptr) {
+    for (Index i = 0; i < count; ++i) out[i] = pass.sign * largest[i];
+  } else {
+    const float* const original = pass.original.row(first.y, first.z) + first.x;
+    for (Index i = 0; i < count; ++i) out[i] = pass.distance(largest[i], original[i]);
+  }
+}
+
+// Van Herk's method along y, on lines side by side. They are cut into segments as long as the
 // window, which is then the end of one segment and the start of the next.
-template <bool AlongX, int Lanes>
-void slide_windows(const LineExtremes& pass, Index line, Index count, Index z,
-                   std::vector<std::array<float, Lanes>>& ends) {
-  constexpr float lowest = -std::numeric_limits<float>::infinity();
-  constexpr int axis = AlongX ? 0 : 1;
-  const auto at = [&](const auto& view, Index i, Index lane) -> auto& {
-    return AlongX ? view.row(line + lane, z)[i] : view.row(i, z)[line + lane];
-  };
+void slide_windows(const LineExtremes pass, Range lines, Index z, std::vector<LineValues>& ends) {
   const Index window = 2 * pass.radius + 1;
-  std::array<float, Lanes> start, values, largest;
-  start.fill(lowest);
+  LineValues start, largest;
+  start.fill(no_extreme);
   ends[window] = start;
-  for (Index out = 1 - window, place = 0; out < pass.out.extent[axis]; ++out) {
+  for (Index out = 1 - window, place = 0; out < pass.out.extent.y; ++out) {
     const Index in = pass.first + out + pass.radius;
-    values.fill(lowest);
-    if (in >= 0 && in < pass.in.extent[axis]) {
-      for (Index i = 0; i < count; ++i) values[i] = pass.sign * at(pass.in, in, i);
+    if (in >= 0 && in < pass.in.extent.y) {
+      const float* const row = pass.in.row(in, z) + lines.begin;
+      for (Index i = 0; i < lines.size(); ++i)
+        start[i] = greater(ends[place][i] = pass.sign * row[i], start[i]);
+    } else {
+      ends[place].fill(no_extreme);
     }
-    for (int i = 0; i < Lanes; ++i) {
-      start[i] = greater(values[i], start[i]);
-      largest[i] = greater(ends[place + 1][i], start[i]);
-    }
-    ends[place] = values;
+    for (Index i = 0; i < lines_at_once; ++i) largest[i] = greater(ends[place + 1][i], start[i]);
     if (++place == window) {
       for (; place > 0; --place) {
-        for (int i = 0; i < Lanes; ++i)
+        for (Index i = 0; i < lines_at_once; ++i)
           ends[place - 1][i] = greater(ends[place - 1][i], ends[place][i]);
       }
       start = ends[window];
     }
-    if (out < 0) continue;
-    if (pass.original.data == nullptr) {
-      for (Index i = 0; i < count; ++i) at(pass.out, out, i) = pass.sign * largest[i];
-    } else {
-      for (Index i = 0; i < count; ++i)
-        at(pass.out, out, i) = pass.distance(largest[i], at(pass.original, out, i));
-    }
+    if (out >= 0) store_extremes(pass, largest.data(), {lines.begin, out, z}, lines.size());
   }
 }
 
-template <bool AlongX, int Lanes>
-void slide_all(const LineExtremes& pass) {
-  const Extent extent = pass.out.extent;
-  const Index lines = AlongX ? extent.y : extent.x, groups = ceil_div(lines, Lanes);
-  parallel_ranges(groups * extent.z, 4 * extent.x * extent.y / groups, [&](Range part) {
-    const LineExtremes own = pass;  // A copy, which no store can alias.
-    std::vector<std::array<float, Lanes>> ends(2 * pass.radius + 2);
-    for (Index i = part.begin; i < part.end; ++i) {
-      const Index first = i % groups * Lanes;
-      slide_windows<AlongX, Lanes>(own, first, std::min<Index>(Lanes, lines - first), i / groups,
-                                   ends);
-    }
-  });
+// Along x that method would not vectorise. Here each sweep over a row doubles the windows' length.
+void double_windows(const LineExtremes pass, Index y, Index z, std::vector<float>& row) {
+  const Index window = 2 * pass.radius + 1, start = pass.first - pass.radius;
+  const Range inside = Range{0, std::ssize(row)}.shared_with({-start, pass.in.extent.x - start});
+  const float* const in = pass.in.row(y, z);
+  float* const values = row.data();
+  std::ranges::fill(row, no_extreme);
+  for (Index i = inside.begin; i < inside.end; ++i)
+    values[i] = greater(pass.sign * in[start + i], no_extreme);
+  for (Index length = 1; length < window;) {
+    const Index step = std::min(length, window - length),
+                count = std::ssize(row) + 1 - (length += step);
+    for (Index i = 0; i < count; ++i) values[i] = greater(values[i + step], values[i]);
+  }
+  store_extremes(pass, values, {0, y, z}, pass.out.extent.x);
 }
 
 }  // namespace
@@ -133,7 +135,23 @@ void CpuRanks::take_medians(const Medians& job) {
 }
 
 void CpuRanks::take_extremes(const LineExtremes& pass) {
-  pass.is_along_x ? slide_all<true, 8>(pass) : slide_all<false, 128>(pass);
+  const Extent extent = pass.out.extent;
+  if (pass.is_along_x) {
+    return parallel_ranges(extent.rows(), 4 * extent.x, [&](Range rows) {
+      std::vector<float> row(extent.x + Index{2} * pass.radius);
+      for (Index i = rows.begin; i < rows.end; ++i)
+        double_windows(pass, i % extent.y, i / extent.y, row);
+    });
+  }
+  const Index groups = ceil_div(extent.x, lines_at_once);
+  parallel_ranges(groups * extent.z, 4 * extent.x * extent.y / groups, [&](Range part) {
+    std::vector<LineValues> ends(2 * pass.radius + 2);
+    for (Index i = part.begin; i < part.end; ++i)
+      slide_windows(
+          pass,
+          Range{0, lines_at_once}.moved_by(i % groups * lines_at_once).shared_with({0, extent.x}),
+          i / groups, ends);
+  });
 }
 
 }  // namespace gpuimg
