@@ -310,6 +310,10 @@ ExitStatus parse_and_run(int argc, const char* const* argv, const GpuAccess& gpu
 
 }  // namespace
 
+void check_arguments(const Words& arguments) {
+  Parsers(with_config(arguments).arguments, true).parse_all();
+}
+
 std::vector<CommandHelp> describe_subcommands() {
   CLI::App program;
   const auto actions = declare(program);

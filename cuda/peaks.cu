@@ -62,8 +62,8 @@ __device__ bool is_unrivalled(const PeakScan& scan, Offset p) {
   return !has_rival;
 }
 
-// The whole warp searches each box of each lane. Clipped regions have very many, but there each lane
-// can see for itself that there is nothing to find.
+// The whole warp searches each box of each lane. Clipped regions have very many, but there each
+// lane can see for itself that there is nothing to find.
 __device__ void search_boxes(const PeakScan& scan, Offset p, Verdicts& verdicts) {
   const Warp warp;
   Word to_search = verdicts.to_search(scan);

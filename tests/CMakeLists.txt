@@ -16,9 +16,8 @@ add_dependencies(gpuimg_tests gpuimg_pictures)
 set_property(SOURCE main.cpp PROPERTY COMPILE_OPTIONS -O0)
 
 # For scripts/fuzz. Away from the pictures module, since OpenImageIO's parsers are not ours.
-find_package(CLI11 REQUIRED)
 add_executable(gpuimg_fuzz EXCLUDE_FROM_ALL fuzz/targets.cpp)
-target_link_libraries(gpuimg_fuzz PRIVATE gpuimg_cli CLI11::CLI11 -fsanitize=fuzzer)
+target_link_libraries(gpuimg_fuzz PRIVATE gpuimg_cli -fsanitize=fuzzer)
 set_target_properties(gpuimg_fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 # The cases tagged [backend] run on both back ends.

@@ -21,7 +21,7 @@ std::vector<Index> parse_frame_list(const std::string& text) {
     frames.push_back(parse_number<Index>(trim(field)).value_or(-1));
   std::ranges::sort(frames);
   if (frames.front() < 0) throw UsageError("give all, or numbers counted from 0, such as 0,12,24");
-  frames.erase(std::ranges::unique(frames).begin(), frames.end());
+  frames.erase(std::unique(frames.begin(), frames.end()), frames.end());
   return frames;
 }
 

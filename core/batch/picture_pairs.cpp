@@ -93,6 +93,7 @@ int even_bits(std::uint64_t code) {
 std::vector<Picture> find_pictures(const std::vector<std::string>& inputs, bool recursive,
                                    const std::vector<std::string>& other_files) {
   std::vector<fs::path> others;
+  others.reserve(other_files.size());
   for (const std::string& file : other_files) others.push_back(full_path(file));
   const FoundInputs found =
       find_inputs(inputs, {.recursive = recursive, .is_input = [&](const fs::path& path) {
@@ -128,10 +129,10 @@ std::vector<Picture> find_pictures(const std::vector<std::string>& inputs, bool 
   std::ranges::stable_sort(pictures, [](const Picture& a, const Picture& b) {
     return strverscmp(a.name.c_str(), b.name.c_str()) < 0;
   });
-  pictures.erase(std::ranges::unique(pictures, {},
-                                     [](const Picture& picture) { return full_path(picture.path); })
-                     .begin(),
-                 pictures.end());
+  const auto is_same_file = [](const Picture& a, const Picture& b) {
+    return full_path(a.path) == full_path(b.path);
+  };
+  pictures.erase(std::unique(pictures.begin(), pictures.end(), is_same_file), pictures.end());
   if (const auto twin = std::ranges::adjacent_find(pictures, {}, &Picture::name);
       twin != pictures.end()) {
     throw UsageError(fmt::format("{} and {} are features of one picture; leave one out",
@@ -228,7 +229,7 @@ PairOrder::PairOrder(const std::vector<PicturePair>& pairs) {
       code |= std::uint64_t((a >> bit & 1) << 1 | (b >> bit & 1)) << 2 * bit;
   }
   std::ranges::sort(codes_);
-  codes_.erase(std::ranges::unique(codes_).begin(), codes_.end());
+  codes_.erase(std::unique(codes_.begin(), codes_.end()), codes_.end());
   size_ = std::ssize(codes_);
 }
 

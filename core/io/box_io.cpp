@@ -87,7 +87,8 @@ class NearestReader final : public RegriddedReader {
     const bool is_empty = !meet(source, source);
     if (!is_empty && source.extent().voxels() * info_.voxel_bytes() > most_bytes &&
         box.extent() != Extent{}) {
-      const int axis = std::ranges::max({2, 1, 0}, {}, [&](int own) {
+      constexpr std::array axes{2, 1, 0};
+      const int axis = *std::ranges::max_element(axes, {}, [&](int own) {
         return box[own].size() * (own == 2 ? 8 : 1) * (box[own].size() > 1 ? 1 : 0);
       });
       Box first = box, second = box;

@@ -75,9 +75,10 @@ Volume PointImage::read(const Box& box, Index /*channel*/) {
     const Index z = row / extent.y;
     const std::array place{box.frame + z / box.z.size(), box.z.begin + z % box.z.size(),
                            box.y.begin + row % extent.y};
-    for (const Point& point : std::ranges::equal_range(points_, place, {}, row_of)) {
-      if (const Index x = std::llround(point.x); box.x.holds(x))
-        values[row * extent.x + x - box.x.begin] = point.score;
+    for (auto point = std::ranges::lower_bound(points_, place, {}, row_of);
+         point != points_.end() && row_of(*point) == place; ++point) {
+      if (const Index x = std::llround(point->x); box.x.holds(x))
+        values[row * extent.x + x - box.x.begin] = point->score;
     }
   }
   const Buffer dense = backend_.to_back_end(values);

@@ -157,7 +157,7 @@ def test_which_pairs_are_tried(gpuimg):
         "house/8.jpg house/10.jpg\ntree1.png tree2.png",
         "house/8 house/10\ntree1 tree2.png",
         "# pairs\n\ntree2.png\ttree1.png\r\nhouse/8.jpg\thouse/10.jpg\r\ntree1.png tree2.png\r\n",
-        '\ufeffMy pairs\nimage 1,image 2\n"house/8.jpg","house/10.jpg",\n,,\ntree1.png, tree2.png\n',
+        '\ufeffPairs\nimage 1,image 2\n"house/8.jpg","house/10.jpg",\n,,\ntree1.png, tree2.png\n',
         "house\\8.JPG;./house/10.jpg\ntree1.png.txt features/tree2.png.txt\ntree0.png tree0.png\n",
     ],
 )

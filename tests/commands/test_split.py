@@ -55,14 +55,16 @@ def contents(path):
     ("work", "kind"),
     [
         (
-            f"convolve in.npy --kernel gaussian:1.5 --method separable ! resize --bin 2,1,1 {STORE}",
+            "convolve in.npy --kernel gaussian:1.5 --method separable"
+            f" ! resize --bin 2,1,1 {STORE}",
             "zarr",
         ),
         (f"median in.npy --radius 1 {STORE} --zarr-format 2", "zarr"),
         ("lmax in.npy --radius 2 --subvoxel", "csv"),
         ("lmax in.npy --radius 1 --max-count 40 --minima", "csv"),
         (
-            "convolve in.npy --kernel dog:1:2 --method separable ! lmax --threshold auto --per-plane",
+            "convolve in.npy --kernel dog:1:2 --method separable"
+            " ! lmax --threshold auto --per-plane",
             "csv",
         ),
         ("ivote3 in.npy --radius 3 --iterations 3 --measure", "csv"),

@@ -239,7 +239,8 @@ def test_other_programs_read_ours(gpuimg, version):
     }
     tifffile.imwrite("in.ome.tif", image, metadata=described)
     gpuimg(
-        f"convert in.ome.tif -o a.ome.zarr --zarr-format {version} --levels 5 --chunks 16,12,4 --memory 1M"
+        f"convert in.ome.tif -o a.ome.zarr --zarr-format {version}"
+        " --levels 5 --chunks 16,12,4 --memory 1M"
     )
     subprocess.run(
         [Path(sys.executable).with_name("ome-zarr-models"), "validate", "a.ome.zarr"], check=True
@@ -266,7 +267,7 @@ def test_any_shape_type_and_memory_give_the_same_bytes(gpuimg, seed):
     dtype = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "u2"][seed]
     image = (noise(shape, int, seed) - (0 if dtype[0] == "u" else 60)).astype(dtype)
     np.save("in.npy", image)
-    command = f"convert in.npy --levels 9 --chunks {'{},{},{}'.format(*chunks + [3, 3, 0])}"
+    command = f"convert in.npy --levels 9 --chunks {'{},{},{}'.format(*np.add(chunks, [3, 3, 0]))}"
     gpuimg(f"{command} -o a.zarr")
     gpuimg(f"{command} -o b.zarr --memory 1500K --threads 3")
     assert files_in("a.zarr") == files_in("b.zarr")
@@ -319,7 +320,8 @@ def test_every_subcommand_takes_stores(gpuimg, backend):
             f"convolve in.{kind} --kernel gaussian:1 ! resize --bin 2 -o {kind}/a.{kind}", backend
         )
         gpuimg(
-            f"ivote3 in.{kind} --radius 3 --threshold 0 --per-plane --measure --labels labels.{kind} --votes {kind}/v.{kind} -o {kind}.csv",
+            f"ivote3 in.{kind} --radius 3 --threshold 0 --per-plane --measure"
+            f" --labels labels.{kind} --votes {kind}/v.{kind} -o {kind}.csv",
             backend,
         )
     assert Path("npy.csv").read_text() == Path("zarr.csv").read_text()

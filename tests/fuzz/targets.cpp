@@ -5,7 +5,6 @@
 // other exception would reach the user without a cause or a remedy, and counts as a fault.
 
 #include <fmt/core.h>
-#include <CLI/CLI.hpp>
 
 #include <algorithm>
 #include <cstdlib>
@@ -13,9 +12,8 @@
 #include <fstream>
 #include <set>
 
-#include "cli/config_file.hpp"
+#include "cli/command_line.hpp"
 #include "cli/kernel_source.hpp"
-#include "cli/subcommands.hpp"
 #include "core/backend/jpeg_check.hpp"
 #include "core/batch/journal.hpp"
 #include "core/batch/picture_pairs.hpp"
@@ -75,33 +73,8 @@ void kernel_argument(const fs::path& path) {
   if (!named_kernel(text)) parse_inline_kernel(text);
 }
 
-// Parses as the program does, but runs nothing.
-void parse_arguments(const std::vector<std::string>& arguments,
-                     const std::function<void(CLI::App&)>& use) {
-  CLI::App program;
-  std::vector<Action> actions;  // They own what the options write to.
-  for (const Subcommand& entry : subcommands()) {
-    CLI::App* command = program.add_subcommand(entry.name);
-    Options options(*command);
-    actions.push_back(entry.define(options));
-    command->add_option("--config");
-    for (CLI::Option* option : command->get_options()) option->required(false);
-  }
-  try {
-    program.parse(std::vector(arguments.rbegin(), arguments.rend()));
-  } catch (const CLI::ParseError& error) {
-    throw UsageError(error.what());
-  }
-  use(program);
-}
-
 // The file is named after the subcommand.
-void config(const fs::path& path) {
-  parse_arguments({path.stem(), "--config", path}, [](CLI::App& program) {
-    if (program.get_subcommands().empty()) return;
-    parse_arguments(expand_config(program).arguments, [](CLI::App& /*program*/) {});
-  });
-}
+void config(const fs::path& path) { check_arguments({path.stem(), "--config", path}); }
 
 void points(const fs::path& path) {
   holds_point_table(path);

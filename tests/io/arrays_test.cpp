@@ -16,7 +16,7 @@ std::string npy(const std::string& type, const std::string& shape, const std::st
 }
 
 TEST_CASE_METHOD(Files, "a .vol keeps its geometry and names, also when renamed", "[io]") {
-  Picture picture = random_picture({.extent = {3, 4, 5}, .channels = 2});
+  TestImage picture = random_picture({.extent = {3, 4, 5}, .channels = 2});
   picture.info.channel_names = {"DAPI: 405", "two\nlines\\"};
   Geometry& geometry = picture.info.geometry;
   geometry = {.spacing = {0.1, 2.5, std::nullopt}, .unit = "um"};
@@ -87,7 +87,7 @@ TEST_CASE_METHOD(Files, "a Fortran array larger than the reader's window is put 
 }
 
 TEST_CASE_METHOD(Files, ".npy writes channels as frames, and refuses what is no image", "[io]") {
-  const Picture picture = random_picture(flat(3, u8));
+  const TestImage picture = random_picture(flat(3, u8));
   save("a.npy", picture);
   CHECK(warnings.size() == 1);
   CHECK(load("a.npy").info.frames == 3);

@@ -72,7 +72,7 @@ TEST_CASE_METHOD(Files, "a full disk is an error that leaves no file", "[io]") {
   const std::string name = GENERATE("a.vol", "a.npy", "a.tif", "a.ppm", "a.png", "a.jpg", "a.exr",
                                     "a.bmp", "a.tga", "a.webp", "a.jp2");
   CAPTURE(name);
-  const Picture picture = random_picture(flat(3, nearest_writable_type(name, u8), {70, 65}));
+  const TestImage picture = random_picture(flat(3, nearest_writable_type(name, u8), {70, 65}));
   save(name, picture);
   const auto size = fs::file_size(folder / name);
   for (const fs::path& file : files_written_for(folder / name)) fs::remove(file);

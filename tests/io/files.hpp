@@ -12,7 +12,7 @@
 namespace gpuimg {
 
 // Values as bytes, x fastest, then y, z, channel and frame.
-struct Picture {
+struct TestImage {
   ImageInfo info;
   std::string values;
 };
@@ -22,7 +22,7 @@ std::string bytes_of(const std::vector<Value>& values) {
   return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(Value)};
 }
 
-inline Picture random_picture(const ImageInfo& info) {
+inline TestImage random_picture(const ImageInfo& info) {
   std::mt19937 random(7);
   std::string values(info.extent.voxels() * info.channels * info.frames * size_of(info.type), 0);
   // Without bit 6, no float is a NaN, whose payload a codec may change.
@@ -49,7 +49,7 @@ class BoxBuffer {
                  .crop({0, padded.z}, {0, block.y.size()});
   }
 
-  // Calls `visit(value in the block, its offset in Picture::values, its size)`.
+  // Calls `visit(value in the block, its offset in TestImage::values, its size)`.
   void for_each_value(const std::function<void(std::byte*, Index, Index)>& visit) const {
     const Index size = size_of(info_.type);
     for (Index channel = 0; channel < info_.channels; ++channel) {
@@ -93,7 +93,7 @@ class Files {
   }
 
   // Writes the first plane in blocks of five rows, and the others in one.
-  void save(const std::string& name, const Picture& picture, const WriteOptions& options = {}) {
+  void save(const std::string& name, const TestImage& picture, const WriteOptions& options = {}) {
     const Extent extent = picture.info.extent;
     StagedFiles staged;
     const auto writer = create_writer(folder / name, picture.info, options, staged, warn_);
@@ -114,9 +114,9 @@ class Files {
   }
 
   // Reads the whole, and checks that random blocks in random order agree with it.
-  Picture load(const std::string& name, const RawOptions& raw = {}) {
+  TestImage load(const std::string& name, const RawOptions& raw = {}) {
     const auto reader = open_reader(folder / name, {raw}, warn_);
-    Picture picture = random_picture(reader->info());
+    TestImage picture = random_picture(reader->info());
     const ImageInfo& info = picture.info;
     const auto read_into = [&](std::string& values, const Box& block) {
       const BoxBuffer buffer(info, reader->layout(), block);
@@ -145,9 +145,9 @@ class Files {
 
   void check_round_trip(const std::string& name, const ImageInfo& info) {
     CAPTURE(name, info.channels, name_of(info.type));
-    const Picture picture = random_picture(info);
+    const TestImage picture = random_picture(info);
     save(name, picture);
-    const Picture back = load(name);
+    const TestImage back = load(name);
     CHECK(back.info.extent == info.extent);
     CHECK(back.info.channels == info.channels);
     CHECK(back.info.frames == info.frames);

@@ -40,7 +40,7 @@ TEST_CASE_METHOD(Files, "lossless pictures come back unchanged, alpha included",
 }
 
 TEST_CASE_METHOD(Files, "JPEG follows the quality, whatever the file is called", "[io]") {
-  const Picture picture = random_picture(flat(1, u8));
+  const TestImage picture = random_picture(flat(1, u8));
   save("best.jpg", picture, {.quality = 100});
   save("poor.jpg", picture, {.quality = 10});
   CHECK(get("poor.jpg").size() < get("best.jpg").size());
@@ -53,7 +53,7 @@ TEST_CASE_METHOD(Files, "JPEG follows the quality, whatever the file is called",
 TEST_CASE_METHOD(Files, "orientation and resolution are carried, not applied", "[io]") {
   const std::string name = GENERATE("a.jpg", "a.tif", "a.png");
   CAPTURE(name);
-  Picture picture = random_picture(flat(3, u8));
+  TestImage picture = random_picture(flat(3, u8));
   picture.info.metadata = {{metadata_key::orientation, "6"},
                            {metadata_key::resolution_x, "120"},
                            {metadata_key::resolution_y, "120"},

@@ -40,7 +40,7 @@ TEST_CASE_METHOD(Files, "TIFF is read from strips and tiles, planar or not", "[i
   const int compression = GENERATE(COMPRESSION_NONE, COMPRESSION_LZW);
   const char* mode = GENERATE("wl", "wb8");
   CAPTURE(tiled, planar, compression, mode);
-  const Picture picture = random_picture(flat(3, u16));
+  const TestImage picture = random_picture(flat(3, u16));
   const Extent extent = picture.info.extent, block{tiled ? 16 : extent.x, 16};
   {
     const ForeignTiff file(folder / "a.tif", mode);

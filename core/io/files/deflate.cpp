@@ -15,7 +15,7 @@
 namespace gpuimg {
 namespace {
 
-// Chunks lie at fixed places of the stream, so neither blocks nor threads change a byte of the file.
+// Chunks lie at fixed places of the stream, so neither blocks nor threads change a byte.
 constexpr Index chunk_bytes = Index{1} << 20;
 
 // A zlib stream if `whole`; else bare blocks that end on a byte, for more to follow.

@@ -28,7 +28,8 @@ Extent shard_for(Extent whole, const Extent chunk) {
       return shard[axis] >= whole[axis] ? std::numeric_limits<Index>::max()
                                         : shard[axis] * (axis == 2 ? 8 : 1);
     };
-    const int axis = std::ranges::min({0, 1, 2}, {}, length);
+    constexpr std::array axes{0, 1, 2};
+    const int axis = *std::ranges::min_element(axes, {}, length);
     if (shard[axis] >= whole[axis]) break;
     shard[axis] *= 2;
   }

@@ -154,7 +154,7 @@ std::vector<double> distinct_errors(const Matrix& matrix, Places matches, double
       inliers.emplace_back(error, match.x, match.y);
   }
   std::ranges::sort(inliers);
-  inliers.erase(std::ranges::unique(inliers).begin(), inliers.end());
+  inliers.erase(std::unique(inliers.begin(), inliers.end()), inliers.end());
   std::vector<double> errors(inliers.size());
   std::ranges::transform(inliers, errors.begin(),
                          [](const auto& inlier) { return std::get<0>(inlier); });

@@ -271,17 +271,16 @@ Index PeakFinder::thin_and_append(const PeakScan& scan, std::span<SortKey> peaks
     work(as<std::uint32_t>(counter));
     return backend_.to_host(as<std::uint32_t>(counter), 1).front();
   };
-  const Buffer verdicts =
-      has_boxes() ? backend_.to_back_end(std::vector<Verdict>(count)) : Buffer();
+  const Buffer fates = has_boxes() ? backend_.to_back_end(std::vector<Fate>(count)) : Buffer();
   const auto thin = [&](std::uint32_t* has_waited) {
     backend_.peaks().apply(ThinPeaks{peaks.data(), run_index_shift, scan.in.extent, rule_.radius,
-                                     as<Verdict>(verdicts), has_waited, count});
+                                     as<Fate>(fates), has_waited, count});
   };
   while (has_boxes() && counted(thin) != 0) {
   }
   return counted([&](std::uint32_t* added) {
     backend_.peaks().apply(
-        AppendPlateaus{scan, peaks.data(), as<Verdict>(verdicts), appended, added, count});
+        AppendPlateaus{scan, peaks.data(), as<Fate>(fates), appended, added, count});
   });
 }
 
@@ -304,12 +303,12 @@ void PeakFinder::finish_plateaus() {
   if (!has_boxes()) return;
   std::vector<SortKey> voxels(flat_.size());
   std::ranges::transform(flat_, voxels.begin(), &Peak::voxel);
-  std::vector<Verdict> verdicts(flat_.size());
-  const ThinPeaks thin{voxels.data(), 0, searched_, rule_.radius, verdicts.data()};
+  std::vector<Fate> fates(flat_.size());
+  const ThinPeaks thin{voxels.data(), 0, searched_, rule_.radius, fates.data()};
   Index kept = 0;
   for (Index i = 0; i < std::ssize(voxels); ++i) {
-    verdicts[i] = thin.judge(i);
-    if (verdicts[i] == Verdict::kept) flat_[kept++] = flat_[i];
+    fates[i] = thin.judge(i);
+    if (fates[i] == Fate::kept) flat_[kept++] = flat_[i];
   }
   flat_.resize(kept);
 }

@@ -224,32 +224,32 @@ struct CentrePlateaus {
   }
 };
 
-enum class Verdict : std::uint8_t { undecided, kept, dropped };
+enum class Fate : std::uint8_t { undecided, kept, dropped };
 
 // Of peaks in each other's box, which are equal, keeps the first. A peak may have to wait for the
-// verdict on an earlier one, so this is repeated until none does. In order, once is enough.
+// fate on an earlier one, so this is repeated until none does. In order, once is enough.
 struct ThinPeaks {
   const SortKey* keys = nullptr;  // Sorted.
   int shift = 0;                  // As in SampleKeys.
   Extent extent;
   Offset radius;
-  Verdict* verdicts = nullptr;
+  Fate* fates = nullptr;
   std::uint32_t* has_waited = nullptr;
   Index count = 0;
 
   GPUIMG_HOST_DEVICE void operator()(Index i) const {
-    if (verdicts[i] != Verdict::undecided) return;
-    const Verdict verdict = judge(i);
-    store_shared(verdicts + i, verdict);
-    if (verdict == Verdict::undecided) raise_to(has_waited, 1U);
+    if (fates[i] != Fate::undecided) return;
+    const Fate fate = judge(i);
+    store_shared(fates + i, fate);
+    if (fate == Fate::undecided) raise_to(has_waited, 1U);
   }
 
   constexpr Index voxel(Index i) const { return static_cast<Index>(keys[i] >> shift); }
 
-  GPUIMG_HOST_DEVICE Verdict judge(Index end) const {
+  GPUIMG_HOST_DEVICE Fate judge(Index end) const {
     const Offset p = voxel_at(voxel(end), extent);
     const Box box = with_halo(Box::whole({}).moved_by(p), radius, extent);
-    Verdict verdict = Verdict::kept;
+    Fate fate = Fate::kept;
     for (Index z = p.z; z >= box.z.begin; --z) {
       const Index top = (z * extent.y + box.y.begin) * extent.x;
       for (Index y = z == p.z ? p.y : box.y.end - 1;
@@ -257,13 +257,13 @@ struct ThinPeaks {
         const Index row = (z * extent.y + y) * extent.x;
         end = count_below(keys, end, static_cast<SortKey>(row + box.x.end) << shift);
         for (; end > 0 && voxel(end - 1) >= row + box.x.begin; --end) {
-          const Verdict other = load_shared(verdicts + end - 1);
-          if (other == Verdict::kept) return Verdict::dropped;
-          if (other == Verdict::undecided) verdict = other;
+          const Fate other = load_shared(fates + end - 1);
+          if (other == Fate::kept) return Fate::dropped;
+          if (other == Fate::undecided) fate = other;
         }
       }
     }
-    return verdict;
+    return fate;
   }
 };
 
@@ -271,13 +271,13 @@ struct ThinPeaks {
 struct AppendPlateaus {
   PeakScan scan;
   const SortKey* peaks = nullptr;
-  const Verdict* verdicts = nullptr;  // Null keeps all.
+  const Fate* fates = nullptr;  // Null keeps all.
   SortKey* out = nullptr;
   std::uint32_t* appended = nullptr;
   Index count = 0;
 
   GPUIMG_HOST_DEVICE void operator()(Index i) const {
-    if (verdicts != nullptr && verdicts[i] == Verdict::dropped) return;
+    if (fates != nullptr && fates[i] == Fate::dropped) return;
     const std::uint32_t first = high_half(peaks[i]);
     out[add_to(appended, 1U)] = best_first_key(scan.at(place_of(first, scan.in.extent)), first);
   }

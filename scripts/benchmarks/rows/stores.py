@@ -1,4 +1,4 @@
-"""Whole commands on OME-Zarr stores, less CUDA's start, beside TensorStore; and one volume in shards."""
+"""Commands on OME-Zarr stores, less CUDA's start, beside TensorStore; and a volume in shards."""
 
 import itertools
 import json
