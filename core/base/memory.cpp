@@ -116,7 +116,8 @@ void MemoryPool::set_share(double share) {
 }
 
 Index MemoryPool::allowance() const {
-  return static_cast<Index>(static_cast<double>(limit_) * share_);
+  // A pool without a limit has the largest Index, which does not come back from a double.
+  return share_ < 1 ? static_cast<Index>(static_cast<double>(limit_) * share_) : limit_;
 }
 
 void MemoryPool::release_spares() {
