@@ -83,9 +83,9 @@ def writing(harness: Harness, name: str, folder: Path) -> None:
     source, result = sheet_file(harness, folder), harness.new_result(name)
     time_run(harness, result, folder, "convert", source, "--levels", 1, "-o", folder / "ours.zarr")
     sheet = np.load(source, mmap_mode="r")
-    if not np.array_equal(
-        open_array(folder / "ours.zarr/0")[:, -700:].read().result(), sheet[:, -700:]
-    ):
+    # TensorStore does not count negative indices from the end.
+    last = np.s_[:, SHEET[1] - 700 :]
+    if not np.array_equal(open_array(folder / "ours.zarr/0")[last].read().result(), sheet[last]):
         result.errors.append("TensorStore reads other values than were written")
     time_peer(
         harness,
