@@ -33,6 +33,11 @@ struct Batch {
   }
 };
 
+// A thread of each step loads so many values before it stores any, or memory would stand idle.
+constexpr int in_flight = 4;
+
+constexpr Index threads_for(Index values) { return ceil_div(values, in_flight); }
+
 struct Gather {
   View<const float> in;
   Window window;
@@ -41,11 +46,21 @@ struct Gather {
   int* met_non_finite;
 
   __device__ void operator()(Index x, Index y, Index z) const {
-    const Offset at = batch.place(x, y, z);
-    const float value = extended_at(in, window, window.origin.x + at.x, window.origin.y + at.y,
-                                    window.origin.z + at.z);
-    if (!isfinite(value)) *met_non_finite = 1;
-    batch.at(x, y, z) = isfinite(value) ? value * scale : 0;
+    const Offset at = batch.place(x, y, z), origin = window.origin;
+    const Index row = row_offset(in, origin.y + at.y, origin.z + at.z, window.border);
+    const Index width = batch.tiles.tile.x, stride = threads_for(width);
+    float values[in_flight];
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i) {
+      const Index column = edge_index(origin.x + at.x + i * stride, in.extent.x, window.border);
+      values[i] = row == outside || column == outside ? window.fill : in.data[row + column];
+    }
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i) {
+      if (x + i * stride >= width) break;
+      if (!isfinite(values[i])) *met_non_finite = 1;
+      batch.at(x + i * stride, y, z) = isfinite(values[i]) ? values[i] * scale : 0;
+    }
   }
 };
 
@@ -54,9 +69,19 @@ struct Multiply {
   const float2* kernel;
   Index frequencies;
 
-  __device__ void operator()(Index frequency, Index tile, Index /*z*/) const {
-    float2& value = spectra[tile * frequencies + frequency];
-    value = times_conjugate(value, kernel[frequency]);
+  __device__ void operator()(Index first, Index tile, Index /*z*/) const {
+    float2* const spectrum = spectra + tile * frequencies;
+    const Index stride = threads_for(frequencies);
+    float2 products[in_flight];
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i) {
+      const Index frequency = min(first + i * stride, frequencies - 1);
+      products[i] = times_conjugate(spectrum[frequency], kernel[frequency]);
+    }
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i) {
+      if (first + i * stride < frequencies) spectrum[first + i * stride] = products[i];
+    }
   }
 };
 
@@ -68,8 +93,16 @@ struct Scatter {
     const Offset at = batch.place(x, y, z);
     const bool kept =
         static_cast<unsigned>(z) % static_cast<unsigned>(batch.tiles.tile.z) < batch.tiles.step.z;
-    if (kept && at.x < out.extent.x && at.y < out.extent.y && at.z < out.extent.z) {
-      out.row(at.y, at.z)[at.x] = batch.at(x, y, z);
+    if (!kept || at.y >= out.extent.y || at.z >= out.extent.z) return;
+    const Index stride = threads_for(batch.tiles.step.x),
+                left = min(batch.tiles.step.x - x, out.extent.x - at.x);
+    float values[in_flight];
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i)
+      values[i] = i * stride < left ? batch.at(x + i * stride, y, z) : 0;
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i) {
+      if (i * stride < left) out.row(at.y, at.z)[at.x + i * stride] = values[i];
     }
   }
 };
@@ -95,13 +128,13 @@ class BatchedFft final : public FftCorrelator {
     // The last batch may run past the last tile. Those lie beyond the output, and are not kept.
     for (Index first = 0; first < tiles_.count(); first += shape.batch) {
       const Batch batch{tiles_, first, as<float>(values)};
-      for_each_voxel(device_, {tile.x, tile.y, tile.z * shape.batch},
+      for_each_voxel(device_, {threads_for(tile.x), tile.y, tile.z * shape.batch},
                      Gather{in, window, batch, 1 / static_cast<float>(tile.voxels()), flag});
       plans_.forward(shape, batch.values, as<float2>(spectra));
-      for_each_voxel(device_, {tiles_.frequencies(), shape.batch, 1},
+      for_each_voxel(device_, {threads_for(tiles_.frequencies()), shape.batch, 1},
                      Multiply{as<float2>(spectra), as<float2>(kernel_), tiles_.frequencies()});
       plans_.inverse(shape, as<float2>(spectra), batch.values);
-      for_each_voxel(device_, {tiles_.step.x, tiles_.step.y, tile.z * shape.batch},
+      for_each_voxel(device_, {threads_for(tiles_.step.x), tiles_.step.y, tile.z * shape.batch},
                      Scatter{batch, out});
     }
     return device_.wait_for_flag();

@@ -136,11 +136,11 @@ TEST_CASE("every tile size matches the direct sum, inside and at the edges", "[b
 }
 
 TEST_CASE("every line length matches the direct sum along every axis", "[backend]") {
-  const Index length = GENERATE(3, 5, 8, 13, 17, 22, 33, 49, 65, 66, 150);
+  const Index length = GENERATE(3, 5, 8, 13, 17, 22, 33, 49, 65, 66, 150, 241, 502);
   const int axis = GENERATE(0, 1, 2);
   Extent taps{2, 2, 1};
   taps[axis] = length;
-  const Extent image = std::array<Extent, 3>{{{531, 37, 1}, {261, 171, 1}, {35, 5, 171}}}[axis];
+  const Extent image = std::array<Extent, 3>{{{531, 37, 1}, {261, 271, 1}, {35, 5, 271}}}[axis];
   check_methods(random_image(image, 5), separable_kernel(taps, 6),
                 with_border(borders[(length + axis) % 5]), all_methods);
 }
