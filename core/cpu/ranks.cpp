@@ -79,19 +79,26 @@ void slide_windows(const LineExtremes pass, Range lines, Index z, std::vector<Li
 }
 
 // Along x that method would not vectorise. Here each sweep over a row doubles the windows' length.
-void double_windows(const LineExtremes pass, Index y, Index z, std::vector<float>& row) {
-  const Index window = 2 * pass.radius + 1, start = pass.first - pass.radius;
-  const Range inside = Range{0, std::ssize(row)}.shared_with({-start, pass.in.extent.x - start});
-  const float* const in = pass.in.row(y, z);
-  float* const values = row.data();
-  std::ranges::fill(row, no_extreme);
-  for (Index i = inside.begin; i < inside.end; ++i)
-    values[i] = greater(pass.sign * in[start + i], no_extreme);
+void double_windows(float* values, Index size, Index window) {
   for (Index length = 1; length < window;) {
-    const Index step = std::min(length, window - length),
-                count = std::ssize(row) + 1 - (length += step);
+    const Index step = std::min(length, window - length), count = size + 1 - (length += step);
     for (Index i = 0; i < count; ++i) values[i] = greater(values[i + step], values[i]);
   }
+}
+
+void take_row_extremes(const LineExtremes pass, Index y, Index z, float* values) {
+  // `from` is where the row's values lie, counted from `origin`.
+  const auto sweep = [&](Index reach, float sign, const float* from, Index origin) {
+    const Index start = pass.first - reach, size = pass.out.extent.x + 2 * reach;
+    const Range inside = Range{0, size}.shared_with({-start, pass.in.extent.x - start});
+    for (Index i = inside.begin; i < inside.end; ++i)
+      values[i] = greater(sign * from[start - origin + i], no_extreme);
+    std::fill(values, values + inside.begin, no_extreme);
+    std::fill(values + inside.end, values + size, no_extreme);
+    double_windows(values, size, 2 * pass.radius + 1);
+  };
+  sweep(pass.reach(), pass.first_sign(), pass.in.row(y, z), 0);
+  if (pass.is_opening) sweep(pass.radius, -1, values, pass.first - pass.radius);
   store_extremes(pass, values, {0, y, z}, pass.out.extent.x);
 }
 
@@ -138,9 +145,9 @@ void CpuRanks::take_extremes(const LineExtremes& pass) {
   const Extent extent = pass.out.extent;
   if (pass.is_along_x) {
     return parallel_ranges(extent.rows(), 4 * extent.x, [&](Range rows) {
-      std::vector<float> row(extent.x + Index{2} * pass.radius);
+      std::vector<float> row(extent.x + Index{2} * pass.reach());
       for (Index i = rows.begin; i < rows.end; ++i)
-        double_windows(pass, i % extent.y, i / extent.y, row);
+        take_row_extremes(pass, i % extent.y, i / extent.y, row.data());
     });
   }
   const Index groups = ceil_div(extent.x, lines_at_once);

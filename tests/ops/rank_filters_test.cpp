@@ -88,6 +88,9 @@ TEST_CASE("tophat is the distance from the opening or closing, whole and in bloc
                                                                  {{3, 70, 4}, {0, 17, 0}},
                                                                  {{5, 3, 40}, {0, 0, 3}},
                                                                  {{400, 3}, {90, 0, 0}},
+                                                                 {{1101, 5}, {15, 1, 0}},
+                                                                 {{531, 2, 4}, {6, 0, 1}},
+                                                                 {{41, 2, 3}, {1, 0, 1}},
                                                                  {{2, 400}, {1, 80, 0}},
                                                                  {{6, 5, 3}, {9, 9, 9}}}));
   const bool is_dark = GENERATE(false, true);

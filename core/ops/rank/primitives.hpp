@@ -53,9 +53,14 @@ struct LineExtremes {
   Index first = 0;  // Where the first output lies in `in`.
   int radius = 1;
   float sign = 1;
+  // Only along x: the opposite extremes are taken first, which saves an opening one trip through
+  // memory.
+  bool is_opening = false;
   // If it is given, the result is its distance from these values instead. It lies as `out` does.
   View<const float> original;
 
+  constexpr int reach() const { return is_opening ? 2 * radius : radius; }
+  constexpr float first_sign() const { return is_opening ? -sign : sign; }
   constexpr float distance(float largest, float from) const { return sign * from - largest + 0.0F; }
 };
 

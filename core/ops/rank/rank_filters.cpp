@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <string>
 #include <utility>
@@ -93,13 +94,18 @@ class TophatFilter final : public BoxFilter {
   TophatFilter(const Step& step, Offset radius, Polarity polarity)
       : BoxFilter(step, radius, 2, Border::nearest) {
     const float sign = polarity == Polarity::bright ? -1 : 1;
-    for (int axis = 0; axis < 3; ++axis) {
+    // x goes in the middle, where its two passes become one. z comes last only if it is alone,
+    // since that pass needs the result and the input to have rows of one length.
+    const bool has_only_z_beside_x = radius.y == 0 && radius.z > 0;
+    for (const int axis : has_only_z_beside_x ? std::array{0, 1, 2} : std::array{1, 2, 0}) {
       for (Index left = radius[axis]; left > 0; left -= LineExtremes::widest_radius)
         lines_.push_back({axis, std::min<Index>(left, LineExtremes::widest_radius), sign});
     }
-    if (lines_.empty()) lines_.push_back({0, 0, sign});
+    if (lines_.empty()) lines_.push_back({1, 0, sign});
     for (Index i = std::ssize(lines_) - 1; i >= 0; --i)
       lines_.push_back({lines_[i].axis, lines_[i].radius, -sign});
+    if (const auto middle = lines_.begin() + std::ssize(lines_) / 2; middle->axis == 0)
+      lines_.erase(std::prev(middle))->is_opening = true;
   }
 
   ResultKind kind() const override { return ResultKind::rescaled; }
@@ -110,6 +116,7 @@ class TophatFilter final : public BoxFilter {
     int axis;
     Index radius;
     float sign;
+    bool is_opening = false;
   };
 
   Index work_bytes(Extent in, Extent /*out*/) const override { return 2 * volume_bytes(in); }
@@ -124,7 +131,7 @@ class TophatFilter final : public BoxFilter {
     Volume made;
     for (const Line& line : lines_) {
       const bool is_last = &line == &lines_.back();
-      halo[line.axis] -= line.radius;
+      halo[line.axis] -= (line.is_opening ? 2 : 1) * line.radius;
       const Box wanted = with_halo(place.output, halo, info_.extent);
       Volume next = is_last ? Volume{{}, out} : backend_.make_volume(wanted.extent());
       LineExtremes pass{.in = made.memory ? made.view : in,
@@ -132,7 +139,8 @@ class TophatFilter final : public BoxFilter {
                         .is_along_x = line.axis == 0,
                         .first = wanted[line.axis].begin - held[line.axis].begin,
                         .radius = static_cast<int>(line.radius),
-                        .sign = line.sign};
+                        .sign = line.sign,
+                        .is_opening = line.is_opening};
       if (is_last) pass.original = in.crop(wanted.within(place.input));
       if (line.axis == 2) {
         pass.in = pass.in.planes_as_rows(wanted.frames);
