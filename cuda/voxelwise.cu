@@ -68,6 +68,31 @@ struct CombineVoxels {
   }
 };
 
+// Resample along x, for four voxels above each other, which share their weights.
+struct ResampleRows {
+  Resample step;
+
+  __device__ void operator()(Index x, Index quad, Index z) const {
+    const float* const weight = step.weights + x * step.taps;
+    const float* rows[4];
+    float base[4], sums[4] = {};
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      rows[i] = step.source({x, min(4 * quad + i, step.out.extent.y - 1), z});
+      base[i] = __ldg(rows[i] + step.taps / 2);
+    }
+#pragma unroll 4
+    for (int tap = 0; tap < step.taps; ++tap) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) sums[i] += __ldg(weight + tap) * (__ldg(rows[i] + tap) - base[i]);
+    }
+#pragma unroll
+    for (int i = 0; i < 4 && 4 * quad + i < step.out.extent.y; ++i)
+      step.out.row(4 * quad + i, z)[x] =
+          is_finite(sums[i]) ? base[i] + sums[i] : step.mean_of_finite(rows[i], weight);
+  }
+};
+
 // Resample along y or z, for four voxels side by side.
 struct ResampleQuads {
   Resample step;
@@ -101,7 +126,8 @@ struct ResampleQuads {
 
 void resample(Device& device, const Resample& step) {
   const Extent out = step.extent();
-  if (step.axis == 0) return for_each_voxel(device, out, step);
+  if (step.axis == 0)
+    return for_each_voxel(device, {out.x, ceil_div(out.y, 4), out.z}, ResampleRows{step});
   for_each_voxel(device, {ceil_div(out.x, 4), out.y, out.z}, ResampleQuads{step});
 }
 
