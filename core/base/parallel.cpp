@@ -3,7 +3,6 @@
 #include <oneapi/tbb/blocked_range.h>
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/parallel_sort.h>
 #include <oneapi/tbb/task_arena.h>
 #include <sys/resource.h>
 
@@ -35,8 +34,6 @@ void share(Index count, Index grain, const std::function<void(Range)>& work) {
   }
   for (auto& part : parts) part.get();
 }
-
-void sort(std::span<std::uint64_t> values) { std::ranges::sort(values); }
 #else
 void share(Index count, Index grain, const std::function<void(Range)>& work) {
   const auto run = [&] {
@@ -47,8 +44,6 @@ void share(Index count, Index grain, const std::function<void(Range)>& work) {
   };
   wide_arena != nullptr ? wide_arena->execute(run) : run();
 }
-
-void sort(std::span<std::uint64_t> values) { tbb::parallel_sort(values.begin(), values.end()); }
 #endif
 
 Index core_count() { return tbb::this_task_arena::max_concurrency(); }
@@ -116,8 +111,6 @@ void parallel_ranges(Index count, Index item_cost, const std::function<void(Rang
   if (count <= grain) return work({0, count});
   share(count, grain, work);
 }
-
-void parallel_sort(std::span<std::uint64_t> values) { sort(values); }
 
 void limit_threads(int threads) {
   // oneTBB starts workers as soon as no limit is alive, even while the process exits. So a new

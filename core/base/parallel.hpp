@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
-#include <span>
 
 #include "core/base/index.hpp"
 
@@ -11,8 +9,6 @@ namespace gpuimg {
 // Calls `work` on all threads, with ranges that together cover 0 to `count`. `item_cost` is about
 // the values that one item touches; small jobs stay on the calling thread.
 void parallel_ranges(Index count, Index item_cost, const std::function<void(Range)>& work);
-
-void parallel_sort(std::span<std::uint64_t> values);
 
 // For the rest of the process; 0 means every core that it may use, within its control group's CPU
 // quota. Tight limits on processes or address space lower any number.

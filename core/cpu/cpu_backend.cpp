@@ -6,6 +6,7 @@
 
 #include "core/backend/resample.hpp"
 #include "core/base/parallel.hpp"
+#include "core/base/parallel_sort.hpp"
 #include "core/base/stopwatch.hpp"
 #include "core/cpu/bias.hpp"
 #include "core/cpu/convert_pixels.hpp"

@@ -14,4 +14,4 @@ add_library(gpuimg_ops STATIC
   sift/extraction.cpp sift/pyramid.cpp sift/sift.cpp
   votes/calibration.cpp votes/cell_threshold.cpp votes/cones.cpp votes/ivote3.cpp
   votes/vote_source.cpp votes/voting.cpp)
-target_link_libraries(gpuimg_ops PUBLIC gpuimg_flow PRIVATE Eigen3::Eigen)
+target_link_libraries(gpuimg_ops PUBLIC gpuimg_flow PRIVATE Eigen3::Eigen TBB::tbb)

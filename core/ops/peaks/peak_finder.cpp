@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "core/base/parallel.hpp"
+#include "core/base/parallel_sort.hpp"
 
 namespace gpuimg {
 namespace {
@@ -346,7 +347,7 @@ void PeakFinder::add_peaks(const PeakScan& scan, std::span<SortKey> keys) {
 }
 
 void PeakFinder::keep_best() {
-  std::ranges::sort(peaks_, [](const Peak& a, const Peak& b) {
+  parallel_sort(peaks_, [](const Peak& a, const Peak& b) {
     return a.value != b.value ? a.value > b.value : a.voxel < b.voxel;
   });
   if (rule_.max_count > 0) peaks_.resize(std::min(rule_.max_count, std::ssize(peaks_)));

@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "core/base/parallel.hpp"
+#include "core/base/parallel_sort.hpp"
 #include "core/ops/votes/cell_threshold.hpp"
 #include "core/ops/votes/vote_source.hpp"
 
@@ -260,10 +262,11 @@ class CellSearch final : public PointSearch {
     }
     if (known.empty()) return votes_.shapes_at(voxels);
     constexpr auto voxel_of = &KnownShapes::value_type::first;
-    std::ranges::sort(known, {}, voxel_of);
+    parallel_sort(known, [](const auto& a, const auto& b) { return a.first < b.first; });
     std::vector<CellShape> shapes(voxels.size());
-    std::ranges::transform(voxels, shapes.begin(), [&](Index voxel) {
-      return std::ranges::lower_bound(known, voxel, {}, voxel_of)->second;
+    parallel_ranges(std::ssize(voxels), 64, [&](Range part) {
+      for (Index i = part.begin; i < part.end; ++i)
+        shapes[i] = std::ranges::lower_bound(known, voxels[i], {}, voxel_of)->second;
     });
     return shapes;
   }
