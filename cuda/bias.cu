@@ -51,21 +51,6 @@ void launch(const Device& device, const ApplyField& step) {
   }
 }
 
-template <int Degree>
-struct RowsOfDegree : TakeRowCoefficients {
-  __device__ void operator()(Index y, Index unused, Index z) const {
-    TakeRowCoefficients fixed = *this;
-    fixed.polynomial.degree = Degree;
-    fixed(y, unused, z);
-  }
-};
-
-void launch(const Device& device, const TakeRowCoefficients& step) {
-  if (step.polynomial.degree == SmoothPart::degree)
-    return launch(device, RowsOfDegree<SmoothPart::degree>{step});
-  launch(device, RowsOfDegree<PolynomialPart::highest_degree>{step});
-}
-
 }  // namespace
 
 void CudaBias::apply(const BiasStep& step) {

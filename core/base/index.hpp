@@ -20,6 +20,13 @@
 #define GPUIMG_UNROLL _Pragma("GCC unroll 32")
 #endif
 
+// For a long loop in one of a GPU's few threads, which would else wait for each load in turn.
+#ifdef __CUDA_ARCH__
+#define GPUIMG_LOAD_AHEAD _Pragma("unroll 16")
+#else
+#define GPUIMG_LOAD_AHEAD
+#endif
+
 namespace gpuimg {
 
 using Index = std::int64_t;

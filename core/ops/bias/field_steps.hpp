@@ -81,14 +81,13 @@ struct TakeRowCoefficients {
   Offset corner;
 
   constexpr Extent extent() const {
-    return {polynomial.rows.extent.y, 1, polynomial.rows.extent.z};
+    return {polynomial.rows.extent.y, polynomial.degree + 1, polynomial.rows.extent.z};
   }
-  GPUIMG_HOST_DEVICE void operator()(Index y, Index /*unused*/, Index z) const {
+  GPUIMG_HOST_DEVICE void operator()(Index y, Index power, Index z) const {
     const auto at_y = static_cast<float>(y + corner.y), at_z = static_cast<float>(z + corner.z);
     const float v = polynomial.coordinate(1, 0, at_y, at_z),
                 w = polynomial.coordinate(2, 0, at_y, at_z);
-    for (int i = 0; i <= polynomial.degree; ++i)
-      polynomial.rows.row(y, z)[i] = polynomial.coefficient(i, v, w);
+    polynomial.rows.row(y, z)[power] = polynomial.coefficient(static_cast<int>(power), v, w);
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <vector>
 
 #include "core/ops/bias/field_renderer.hpp"
@@ -16,10 +17,10 @@ double width_of(const std::vector<float>& logarithms) {
   constexpr double bin = 0.03, lowest = -12;
   std::vector<double> counts(static_cast<std::size_t>(-2 * lowest / bin) + 2);
   for (const float value : logarithms) {
-    const double place = (std::clamp<double>(value, lowest, -lowest) - lowest) / bin,
-                 whole = std::floor(place);
-    counts[static_cast<std::size_t>(whole)] += 1 - (place - whole);
-    counts[static_cast<std::size_t>(whole) + 1] += place - whole;
+    const double place = (std::clamp<double>(value, lowest, -lowest) - lowest) / bin;
+    const int whole = static_cast<int>(place);
+    counts[whole] += 1 - (place - whole);
+    counts[whole + 1] += place - whole;
   }
   double entropy = 0;
   for (const double count : counts)
@@ -47,12 +48,11 @@ FitCheck::FitCheck(Backend& backend, const BiasNodes& nodes, const BiasModel& mo
     after.push_back(sample[i] - std::log(fields.emplace_back(sample[count + i])));
   }
   if (fields.empty()) return;
-  const auto at_rank = [&](std::size_t rank) {
-    std::ranges::nth_element(fields, fields.begin() + static_cast<Index>(rank));
-    return fields[rank];
-  };
-  field_low = at_rank(fields.size() / 100);
-  field_high = at_rank(fields.size() - 1 - fields.size() / 100);
+  std::vector<float> tail(fields.size() / 100 + 1);
+  std::ranges::partial_sort_copy(fields, tail);
+  field_low = tail.back();
+  std::ranges::partial_sort_copy(fields, tail, std::greater{});
+  field_high = tail.back();
   evenness_gain = 1 - width_of(after) / width_of(before);
 }
 

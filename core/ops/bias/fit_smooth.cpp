@@ -132,11 +132,14 @@ class SmoothFit {
 
   void factor(const std::vector<float>& products, const Scales& scales) {
     const auto count = std::ssize(terms_);
-    Eigen::MatrixXd matrix(count, count);
+    // The matrix only steers the steps, so floats lead to the same field, in half the time.
+    Eigen::MatrixXf matrix(count, count);
+    const auto share = static_cast<float>(1 / scales.weight);
     auto product = products.begin();
     for (Index i = 0; i < count; ++i) {
-      for (Index j = 0; j <= i; ++j) matrix(i, j) = *product++ / scales.weight;
-      matrix(i, i) += scales.penalty(bendings_[i]) * norm_of(terms_[i]);
+      for (Index j = 0; j <= i; ++j) matrix(i, j) = *product++ * share;
+      matrix(i, i) +=
+          static_cast<float>(std::min(scales.penalty(bendings_[i]) * norm_of(terms_[i]), 1e30));
     }
     if (factors_.compute(matrix).info() != Eigen::Success) throw too_few_to_fit();
     factored_ = scales;
@@ -151,7 +154,7 @@ class SmoothFit {
     for (Index i = 0; i < count; ++i)
       pulls[i] = sums.pulls[i] / sums.weight -
                  scales.penalty(bendings_[i]) * norm_of(terms_[i]) * part_.weights[places_[i]];
-    const Eigen::VectorXd change = factors_.solve(pulls);
+    const Eigen::VectorXd change = factors_.solve(pulls.cast<float>()).cast<double>();
     Eigen::VectorXd scaled(count);
     for (Index i = 0; i < count; ++i) scaled[i] = change[i] * std::sqrt(norm_of(terms_[i]));
     if (last_change_.size() > 0) {
@@ -172,12 +175,10 @@ class SmoothFit {
 
   FieldSummary summarise() {
     const Extent extent = nodes_.extent();
-    const Grid<FieldSummary> rows(backend_.memory(), {extent.rows()});
+    const Grid<FieldSummary> rows(backend_.memory(), {extent.y, 1, extent.z});
     backend_.bias().apply(
         SummariseRows{nodes_.levels.view, nodes_.masses.view, field_.view, rows.view.data});
-    FieldSummary total;
-    for (const FieldSummary& row : backend_.to_host(rows.view.data, extent.rows())) total.add(row);
-    return total;
+    return total_of(backend_, rows);
   }
 
   Backend& backend_;
@@ -187,7 +188,7 @@ class SmoothFit {
   std::vector<Powers> terms_;        // Those that the nodes can fix.
   std::vector<std::size_t> places_;  // Theirs among the model's.
   std::vector<double> bendings_;
-  Eigen::LLT<Eigen::MatrixXd> factors_;
+  Eigen::LLT<Eigen::MatrixXf> factors_;
   Scales factored_;
   double moved_ = 0;  // Since then.
   Eigen::VectorXd last_change_;

@@ -42,31 +42,81 @@ struct TakeSparseSample {
   }
 };
 
-struct RowSpan {
-  std::int32_t count = 0, first = 0, last = 0;
-  float lowest = std::numeric_limits<float>::max(), highest = 0;
-  float heaviest = 0;
+// Where the voxels that count lie.
+struct Spread {
+  static constexpr std::int32_t nowhere = std::numeric_limits<std::int32_t>::max();
+
+  double count = 0;
+  std::array<double, 3> sum{}, squares{};
+  std::array<std::int32_t, 3> first{nowhere, nowhere, nowhere}, last{};
+  float lowest = std::numeric_limits<float>::max(), highest = 0, heaviest = 0;
   bool has_bad_weight = false;
+
+  constexpr void add(const Spread& other) {
+    count += other.count;
+    for (int axis = 0; axis < 3; ++axis) {
+      sum[axis] += other.sum[axis];
+      squares[axis] += other.squares[axis];
+      first[axis] = std::min(first[axis], other.first[axis]);
+      last[axis] = std::max(last[axis], other.last[axis]);
+    }
+    lowest = std::min(lowest, other.lowest);
+    highest = std::max(highest, other.highest);
+    heaviest = std::max(heaviest, other.heaviest);
+    has_bad_weight |= other.has_bad_weight;
+  }
 };
 
 struct SpanRows {
   Selection selection;
-  RowSpan* out = nullptr;
+  Offset corner;  // Of a slab, in the scan.
+  Spread* out = nullptr;
 
   constexpr Extent extent() const { return {selection.in.extent.y, 1, selection.in.extent.z}; }
   GPUIMG_HOST_DEVICE void operator()(Index y, Index /*unused*/, Index z) const {
-    RowSpan span;
+    Spread row;
+    std::int32_t count = 0;
     for (std::int32_t x = 0; x < selection.in.extent.x; ++x) {
       const float value = selection.at(x, y, z), weight = selection.weight_at(x, y, z);
-      span.has_bad_weight |= weight < 0 || weight > std::numeric_limits<float>::max();
-      span.heaviest = std::max(span.heaviest, weight);
+      row.has_bad_weight |= weight < 0 || weight > std::numeric_limits<float>::max();
+      row.heaviest = std::max(row.heaviest, weight);
       if (value == 0) continue;
-      span.first = span.count++ == 0 ? x : span.first;
-      span.last = x;
-      span.lowest = std::min(span.lowest, value);
-      span.highest = std::max(span.highest, value);
+      row.first[0] = count++ == 0 ? x : row.first[0];
+      row.last[0] = x;
+      row.lowest = std::min(row.lowest, value);
+      row.highest = std::max(row.highest, value);
     }
-    out[z * selection.in.extent.y + y] = span;
+    if (count > 0) {
+      row.count = count;
+      row.first[1] = row.last[1] = static_cast<std::int32_t>(corner.y + y);
+      row.first[2] = row.last[2] = static_cast<std::int32_t>(corner.z + z);
+      for (int axis = 0; axis < 3; ++axis) {
+        const double length = row.last[axis] - row.first[axis],
+                     middle = row.first[axis] + length / 2;
+        row.sum[axis] = count * middle;
+        row.squares[axis] = count * (middle * middle + length * length / 12);
+      }
+    }
+    out[z * selection.in.extent.y + y] = row;
+  }
+};
+
+// Adds up runs of rows' results, so that few of them travel to the host.
+template <class Result>
+struct AddUp {
+  static constexpr Index run = 32;
+
+  const Result* in = nullptr;
+  Index count = 0;
+  Result* out = nullptr;
+
+  constexpr Extent extent() const { return {ceil_div(count, run)}; }
+  GPUIMG_HOST_DEVICE void operator()(Index i, Index /*y*/, Index /*z*/) const {
+    Result total;
+    const Index end = std::min((i + 1) * run, count);
+    GPUIMG_LOAD_AHEAD
+    for (Index j = i * run; j < end; ++j) total.add(in[j]);
+    out[i] = total;
   }
 };
 

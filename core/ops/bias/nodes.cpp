@@ -4,12 +4,11 @@
 #include <cmath>
 #include <functional>
 #include <iterator>
-#include <limits>
 #include <string>
 #include <vector>
 
 #include "core/base/statistics.hpp"
-#include "core/ops/bias/node_steps.hpp"
+#include "core/ops/bias/primitives.hpp"
 
 namespace gpuimg {
 namespace {
@@ -19,45 +18,17 @@ constexpr Index most_nodes_along = 160;
 // The difference in level across one grain at which a node's weight has fallen to an eighth.
 constexpr double flat_within = 0.1;
 
-// Where the voxels that count lie.
-struct Spread {
-  double count = 0;
-  Vector3 sum{}, squares{};
-  Offset first{std::numeric_limits<Index>::max(), std::numeric_limits<Index>::max(),
-               std::numeric_limits<Index>::max()},
-      last;
-  float lowest = std::numeric_limits<float>::max(), highest = 0, heaviest = 0;
-
-  void add(const RowSpan& span, Index y, Index z) {
-    if (span.has_bad_weight)
-      throw Error("some of its weights are negative or infinite; give --weights of 0 and above");
-    heaviest = std::max(heaviest, span.heaviest);
-    if (span.count == 0) return;
-    const Offset from{span.first, y, z}, to{span.last, y, z};
-    count += span.count;
-    for (int axis = 0; axis < 3; ++axis) {
-      const double middle = static_cast<double>(from[axis] + to[axis]) / 2,
-                   length = static_cast<double>(to[axis] - from[axis]);
-      sum[axis] += span.count * middle;
-      squares[axis] += span.count * (middle * middle + length * length / 12);
-      first[axis] = std::min(first[axis], from[axis]);
-      last[axis] = std::max(last[axis], to[axis]);
-    }
-    lowest = std::min(lowest, span.lowest);
-    highest = std::max(highest, span.highest);
+// Over the two longest axes, so that a thin slab counts like the volume that it was cut from.
+double size_of(const Spread& spread, Vector3 spacing) {
+  Vector3 variances{};
+  for (int axis = 0; axis < 3; ++axis) {
+    variances[axis] =
+        (spread.squares[axis] / spread.count - std::pow(spread.sum[axis] / spread.count, 2)) *
+        spacing[axis] * spacing[axis];
   }
-
-  // Over the two longest axes, so that a thin slab counts like the volume that it was cut from.
-  double size(Vector3 spacing) const {
-    Vector3 variances{};
-    for (int axis = 0; axis < 3; ++axis) {
-      variances[axis] =
-          (squares[axis] / count - std::pow(sum[axis] / count, 2)) * spacing[axis] * spacing[axis];
-    }
-    std::ranges::sort(variances);
-    return std::sqrt((variances[1] + variances[2]) / 2);
-  }
-};
+  std::ranges::sort(variances);
+  return std::sqrt((variances[1] + variances[2]) / 2);
+}
 
 Vector3 spacing_of(const Geometry& geometry) {
   const double usual = geometry.spacing[0].value_or(1);
@@ -82,14 +53,12 @@ class Gatherer {
   Spread survey() {
     Spread spread;
     for_each_slab([&](const Box& slab, const Selection& selection) {
-      const Grid<RowSpan> spans(backend_.memory(), {1, slab.y.size(), slab.z.size()});
-      backend_.bias().apply(SpanRows{selection, spans.view.data});
-      const std::vector<RowSpan> rows = backend_.to_host(spans.view.data, spans.view.extent.rows());
-      auto span = rows.begin();
-      for (Index z = slab.z.begin; z < slab.z.end; ++z) {
-        for (Index y = slab.y.begin; y < slab.y.end; ++y) spread.add(*span++, y, z);
-      }
+      const Grid<Spread> rows(backend_.memory(), {1, slab.y.size(), slab.z.size()});
+      backend_.bias().apply(SpanRows{selection, slab.corner(), rows.view.data});
+      spread.add(total_of(backend_, rows));
     });
+    if (spread.has_bad_weight)
+      throw Error("some of its weights are negative or infinite; give --weights of 0 and above");
     return spread;
   }
 
@@ -147,7 +116,7 @@ class Gatherer {
     const Index corrected = correction_ != nullptr ? volume_bytes(demand.block) +
                                                          FieldRenderer::work_bytes(demand.block)
                                                    : 0;
-    return all.then(0, corrected + Grid<RowSpan>::bytes({1, demand.block.y, demand.block.z}),
+    return all.then(0, corrected + Grid<Spread>::bytes({1, demand.block.y, demand.block.z}),
                     work_.compute_ms(1e-6 * real(demand.block.voxels())));
   }
 
@@ -203,10 +172,22 @@ class Gatherer {
     return sample;
   }
 
+  // On the host, this would take a GPU's fit a tenth longer.
+  void sort_falling(std::vector<float>& values) {
+    if (values.empty()) return;
+    std::vector<SortKey> keys;
+    keys.reserve(values.size());
+    for (const float value : values) keys.push_back(best_first_key(value, keys.size()));
+    const Buffer stored = backend_.to_back_end(keys);
+    backend_.sort({as<SortKey>(stored), keys.size()});
+    std::ranges::transform(backend_.to_host(as<SortKey>(stored), std::ssize(keys)), values.begin(),
+                           score_of);
+  }
+
   // Half of Otsu's threshold, which would cut into dark tissue and shaded parts.
-  static float foreground_threshold(std::vector<float> sample) {
+  float foreground_threshold(std::vector<float> sample) {
     std::erase_if(sample, [](float value) { return !std::isfinite(value); });
-    std::ranges::sort(sample, std::greater{});
+    sort_falling(sample);
     const auto positive = std::ranges::count_if(sample, [](float value) { return value > 0; });
     if (positive == 0) return 0;
     const float bright = sample[positive / 100];
@@ -215,7 +196,7 @@ class Gatherer {
   }
 
   // Where a correction is large, it raises mere noise above the threshold.
-  static float above_noise(const std::vector<float>& sample) {
+  float above_noise(const std::vector<float>& sample) {
     const float threshold = foreground_threshold(sample);
     std::vector<double> dark;
     std::ranges::copy_if(sample, std::back_inserter(dark),
@@ -262,7 +243,7 @@ BiasNodes gather_nodes(Workspace& work, const FitInput& input, const FieldRender
                        ", so it shows no field; check that it is the scan, and not a mask");
   }
   const Vector3 spacing = spacing_of(input.scan.info().geometry);
-  const double grain = spread.size(spacing) / grains_in_spread;
+  const double grain = size_of(spread, spacing) / grains_in_spread;
   BiasNodes nodes{.unit = spread.highest,
                   .volume = spread.count,
                   .dark_share = mask != nullptr ? gatherer.dark_share() : 0};
@@ -280,7 +261,8 @@ BiasNodes gather_nodes(Workspace& work, const FitInput& input, const FieldRender
   }
   for (Volume* volume : {&nodes.masses, &nodes.levels, &nodes.weights, &nodes.flatness})
     *volume = backend.make_volume(extent);
-  gatherer.average(spread.first, box, spread.heaviest, nodes);
+  gatherer.average({spread.first[0], spread.first[1], spread.first[2]}, box, spread.heaviest,
+                   nodes);
 
   WeighFlatness flatness{
       .levels = nodes.levels.view, .weights = nodes.weights.view, .out = nodes.flatness.view};

@@ -29,25 +29,24 @@ std::array<double, polynomials> legendre_at(Index node, Index nodes) {
 PairEquations::PairEquations(Backend& backend, const BiasNodes& nodes, Offset distances,
                              const std::vector<Powers>& terms)
     : backend_(backend), nodes_(nodes), distances_(distances) {
-  std::vector<Product> twos, ones;
+  std::vector<FunctionProduct> twos, ones;
   for (const Powers& a : terms) {
     ones.push_back({static_cast<std::uint8_t>(a[0]), static_cast<std::uint8_t>(a[1]),
-                    static_cast<std::uint8_t>(a[2])});
+                    static_cast<std::uint8_t>(a[2]), 1});
     for (const Powers& b : std::span(terms).first(ones.size())) {
       twos.push_back(
           {number_of_two(a[0], b[0]), number_of_two(a[1], b[1]), number_of_two(a[2], b[2])});
     }
   }
-  plain_ = backend.to_back_end(std::vector<Product>{{plain_one, plain_one, plain_one}});
+  ones.push_back({plain_one, plain_one, plain_one});  // It sums the weights.
   const Extent extent = nodes.extent();
-  for (Grid<float>* pairs : {&weights_, &pulls_})
-    *pairs = Grid<float>(backend.memory(), {extent.x, extent.y, 3 * extent.z});
+  pairs_ = Grid<float>(backend.memory(), {extent.x, extent.y, 6 * extent.z});
   twos_ = tabulate(true, twos);
   ones_ = tabulate(false, ones);
 }
 
-PairEquations::Functions PairEquations::tabulate(bool in_twos,
-                                                 const std::vector<Product>& products) const {
+PairEquations::Functions PairEquations::tabulate(
+    bool in_twos, const std::vector<FunctionProduct>& products) const {
   Functions functions{
       .width = round_up(in_twos ? number_of_two(polynomials, 0) : plain_one + 1, functions_at_once),
       .products = backend_.to_back_end(products),
@@ -75,9 +74,8 @@ PairEquations::Functions PairEquations::tabulate(bool in_twos,
   return functions;
 }
 
-void PairEquations::sum(View<const float> pairs, const Functions& functions, const Buffer& products,
-                        Index count, float* out) const {
-  const Index width = functions.width;
+std::vector<float> PairEquations::sum(View<const float> pairs, const Functions& functions) const {
+  const Index width = functions.width, depth = nodes_.extent().z;
   const auto table = [&](int axis) {
     const Index length = nodes_.extent()[axis];
     return FunctionTable{
@@ -85,26 +83,22 @@ void PairEquations::sum(View<const float> pairs, const Functions& functions, con
   };
   const Grid<float> along_x(backend_.memory(), {pairs.extent.y, width, pairs.extent.z});
   const Grid<float> along_y(backend_.memory(), {width, width, pairs.extent.z});
-  backend_.bias().apply(SumAgainst{pairs, table(0), along_x.view});
-  backend_.bias().apply(SumAgainst{along_x.view, table(1), along_y.view});
-  backend_.bias().apply(SumProducts{along_y.view, table(2), as<Product>(products), count, out});
+  const Grid<float> out(backend_.memory(), {functions.count});
+  backend_.bias().apply(SumAgainst{pairs, depth, table(0), along_x.view});
+  backend_.bias().apply(SumAgainst{along_x.view, depth, table(1), along_y.view});
+  backend_.bias().apply(SumProducts{along_y.view, table(2), as<FunctionProduct>(functions.products),
+                                    functions.count, out.view.data});
+  return backend_.to_host(out.view.data, functions.count);
 }
 
 PairEquations::Sums PairEquations::take(View<const float> field, float sharpness,
                                         bool is_from_zero) {
   backend_.bias().apply(WeighPairs{nodes_.levels.view, nodes_.flatness.view, field, distances_,
-                                   sharpness, is_from_zero, weights_.view, pulls_.view});
-  const Grid<float> out(backend_.memory(), {ones_.count + 1});
-  sum(pulls_.view, ones_, ones_.products, ones_.count, out.view.data);
-  sum(weights_.view, ones_, plain_, 1, out.view.data + ones_.count);
-  const std::vector<float> all = backend_.to_host(out.view.data, out.view.extent.x);
+                                   sharpness, is_from_zero, weights(), pulls()});
+  const std::vector<float> all = sum(pairs_.view, ones_);
   return {{all.begin(), all.end() - 1}, all.back()};
 }
 
-std::vector<float> PairEquations::products() const {
-  const Grid<float> out(backend_.memory(), {twos_.count});
-  sum(weights_.view, twos_, twos_.products, twos_.count, out.view.data);
-  return backend_.to_host(out.view.data, twos_.count);
-}
+std::vector<float> PairEquations::products() const { return sum(weights(), twos_); }
 
 }  // namespace gpuimg

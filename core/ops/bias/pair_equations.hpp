@@ -24,7 +24,6 @@ class PairEquations {
   std::vector<float> products() const;
 
  private:
-  using Product = std::array<std::uint8_t, 3>;
   struct Functions {
     std::array<Buffer, 3> tables;  // By axis.
     Index width = 0;
@@ -32,16 +31,16 @@ class PairEquations {
     Index count = 0;
   };
 
-  Functions tabulate(bool in_twos, const std::vector<Product>& products) const;
-  void sum(View<const float> pairs, const Functions& functions, const Buffer& products, Index count,
-           float* out) const;
+  Functions tabulate(bool in_twos, const std::vector<FunctionProduct>& products) const;
+  std::vector<float> sum(View<const float> pairs, const Functions& functions) const;
+  View<float> weights() const { return pairs_.view.frame(0, 2); }
+  View<float> pulls() const { return pairs_.view.frame(1, 2); }
 
   Backend& backend_;
   const BiasNodes& nodes_;
   Offset distances_;
   Functions twos_, ones_;
-  Buffer plain_;  // The product that sums the weights alone.
-  Grid<float> weights_, pulls_;
+  Grid<float> pairs_;
 };
 
 }  // namespace gpuimg

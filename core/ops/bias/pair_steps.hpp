@@ -45,6 +45,7 @@ inline constexpr int functions_at_once = 16;
 // out(y, function, z) = Σ in(x, y, z) × table(function, x). Twice on end, it sums along x and y.
 struct SumAgainst {
   View<const float> in;
+  Index depth = 1;  // The planes of one kind of pair.
   FunctionTable table;
   View<float> out;
 
@@ -56,8 +57,9 @@ struct SumAgainst {
       std::array<float, functions_at_once> at;
     };
     const float* values = in.row(y, z);
-    const float* functions = table.row(0, z / (in.extent.z / 3)) + part * functions_at_once;
+    const float* functions = table.row(0, z / depth % 3) + part * functions_at_once;
     std::array<float, functions_at_once> sums{};
+    GPUIMG_LOAD_AHEAD
     for (Index x = 0; x < in.extent.x; ++x, functions += table.pitch) {
       const float value = values[x];
 #ifndef __CUDA_ARCH__
@@ -71,20 +73,27 @@ struct SumAgainst {
   }
 };
 
+struct FunctionProduct {
+  std::uint8_t x = 0, y = 0, z = 0;  // The functions.
+  std::uint8_t volume = 0;           // Of those that are summed together.
+};
+
 // The last sum, along z and over the kinds of pair, for the wanted products of three functions.
 struct SumProducts {
   View<const float> in;
   FunctionTable table;
-  const std::array<std::uint8_t, 3>* products = nullptr;
+  const FunctionProduct* products = nullptr;
   Index count = 0;
   float* out = nullptr;
 
   constexpr Extent extent() const { return {count}; }
   GPUIMG_HOST_DEVICE void operator()(Index i, Index /*y*/, Index /*z*/) const {
-    const auto [x, y, z] = products[i];
-    const float* values = in.row(y, 0) + x;
+    const auto [x, y, z, volume] = products[i];
+    const Index planes = table.extent.rows();
+    const float* values = in.row(y, volume * planes) + x;
     double sum = 0;
-    for (Index k = 0; k < in.extent.z; ++k)
+    GPUIMG_LOAD_AHEAD
+    for (Index k = 0; k < planes; ++k)
       sum += values[k * in.plane] * table.data[k * table.pitch + z];
     out[i] = static_cast<float>(sum);
   }
@@ -113,10 +122,11 @@ struct SummariseRows {
   constexpr Extent extent() const { return {levels.extent.y, 1, levels.extent.z}; }
   GPUIMG_HOST_DEVICE void operator()(Index y, Index /*unused*/, Index z) const {
     FieldSummary row;
+    GPUIMG_LOAD_AHEAD
     for (Index x = 0; x < levels.extent.x; ++x) {
-      const float value = field.row(y, z)[x], mass = masses.row(y, z)[x];
-      if (mass == 0) continue;
-      FieldSummary node = is_finite(levels.row(y, z)[x])
+      const float value = field.row(y, z)[x], mass = masses.row(y, z)[x],
+                  level = levels.row(y, z)[x];
+      FieldSummary node = mass != 0 && is_finite(level)
                               ? FieldSummary{1, value, value * value, value, value}
                               : FieldSummary{};
       node.mass = mass;
