@@ -10,6 +10,7 @@
 #include "core/base/memory.hpp"
 #include "core/base/parallel.hpp"
 #include "core/io/files/file.hpp"
+#include "core/io/files/isal.hpp"
 #include "core/io/integer_bytes.hpp"
 
 namespace gpuimg {
@@ -39,7 +40,7 @@ std::vector<std::byte> compress(std::span<const std::byte> bytes, bool whole) {
   stream->avail_in = bytes.size();
   stream->next_out = reinterpret_cast<std::uint8_t*>(out.get());
   stream->avail_out = room;
-  if (room > Index{UINT32_MAX} || isal_deflate_stateless(stream.get()) != COMP_OK) {
+  if (room > Index{UINT32_MAX} || after_isal(isal_deflate_stateless(stream.get())) != COMP_OK) {
     throw Error("a block could not be compressed; write the file uncompressed");
   }
   return {out.get(), out.get() + stream->total_out};
@@ -114,8 +115,8 @@ class DeflatingSink final : public ByteSink {
     });
     for (const auto& chunk : chunks) append(chunk.data(), std::ssize(chunk));
     const auto* bytes = reinterpret_cast<const unsigned char*>(batch_.get());
-    checksum_ = gzip_ ? crc32_gzip_refl(checksum_, bytes, batched_)
-                      : isal_adler32(checksum_, bytes, batched_);
+    checksum_ = after_isal(gzip_ ? crc32_gzip_refl(checksum_, bytes, batched_)
+                                 : isal_adler32(checksum_, bytes, batched_));
     batched_ = 0;
   }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/io/files/deflate.hpp"
+#include "core/io/files/isal.hpp"
 #include "core/io/raw_array.hpp"
 
 namespace gpuimg {
@@ -147,7 +148,7 @@ class InflatingSource final : public ByteSource {
     const bool starved = state.avail_in == 0;
     state.next_out = for_isal(out);
     state.avail_out = count;
-    if (const int status = isal_inflate(&state); status != ISAL_DECOMP_OK) {
+    if (const int status = after_isal(isal_inflate(&state)); status != ISAL_DECOMP_OK) {
       throw damaged_stream(status);
     }
     const Index made = count - state.avail_out;

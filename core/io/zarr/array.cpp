@@ -290,7 +290,8 @@ void ChunkWriter::append(File& file, std::span<const std::byte> chunk) const {
   std::string key = key_at(array_, file.place);
   const fs::path target = array_.folder / key;
   std::ranges::replace(key, '/', '.');
-  const fs::path path = workshop_.empty() ? target : workshop_ / key;
+  const fs::path path =
+      workshop_.empty() ? target : workshop_ / (array_.folder.filename().string() + "." + key);
   if (!chunk.empty() && !file.file) {
     std::error_code error;
     fs::create_directories(target.parent_path(), error);

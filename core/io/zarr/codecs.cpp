@@ -9,8 +9,10 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <new>
 
 #include "core/base/error.hpp"
+#include "core/io/files/isal.hpp"
 #include "core/io/header_text.hpp"
 
 namespace gpuimg {
@@ -20,8 +22,8 @@ constexpr std::array<std::string_view, 5> zarr_codec_names{"blosc", "zstd", "gzi
                                                            "crc32c"};
 
 std::uint32_t crc32c_of(std::span<std::byte> bytes) {
-  return ~crc32_iscsi(reinterpret_cast<unsigned char*>(bytes.data()),
-                      static_cast<int>(bytes.size()), ~0U);
+  return ~after_isal(crc32_iscsi(reinterpret_cast<unsigned char*>(bytes.data()),
+                                 static_cast<int>(bytes.size()), ~0U));
 }
 
 // These give the bytes that they made, or a negative number.
@@ -45,9 +47,26 @@ Index unpack_deflate(std::span<std::byte> in, std::span<std::byte> out, int wrap
   state->avail_in = in.size();
   state->next_out = reinterpret_cast<std::uint8_t*>(out.data());
   state->avail_out = out.size();
-  const bool is_whole =
-      isal_inflate(state.get()) == ISAL_DECOMP_OK && state->block_state == ISAL_BLOCK_FINISH;
+  const bool is_whole = after_isal(isal_inflate(state.get())) == ISAL_DECOMP_OK &&
+                        state->block_state == ISAL_BLOCK_FINISH;
   return is_whole ? Index{state->total_out} : -1;
+}
+
+template <class Word>
+void shuffle_words(std::span<const std::byte> values, std::byte* __restrict out) {
+  const std::size_t count = values.size() / sizeof(Word);
+  const auto* const words = reinterpret_cast<const Word*>(values.data());
+  for (std::size_t byte = 0; byte < sizeof(Word); ++byte, out += count) {
+    for (std::size_t i = 0; i < count; ++i) out[i] = static_cast<std::byte>(words[i] >> 8 * byte);
+  }
+}
+
+// The values' lowest bytes, then their next ones, and so on.
+void shuffle(std::span<const std::byte> values, Index value_bytes, std::byte* out) {
+  if (value_bytes == 1) return shuffle_words<std::uint8_t>(values, out);
+  if (value_bytes == 2) return shuffle_words<std::uint16_t>(values, out);
+  if (value_bytes == 4) return shuffle_words<std::uint32_t>(values, out);
+  shuffle_words<std::uint64_t>(values, out);
 }
 
 }  // namespace
@@ -116,13 +135,37 @@ std::span<std::byte> ChunkCoder::decode(std::span<std::byte> stored,
   return stored;
 }
 
+// A header, each block's start, and the blocks. c-blosc would take up to twice as long, since it
+// sets zstd up anew for each block.
 std::span<std::byte> ChunkCoder::encode(std::span<const std::byte> values, Index value_bytes) {
-  const int size = blosc_compress_ctx(level, BLOSC_SHUFFLE, value_bytes, values.size(),
-                                      values.data(), out_.get(), values.size() + BLOSC_MAX_OVERHEAD,
-                                      "zstd", block_bytes(value_bytes), 1);
-  if (size <= 0)
-    throw Error("blosc could not compress a chunk; use a c-blosc that was built with zstd");
-  return {out_.get(), static_cast<std::size_t>(size)};
+  const Index bytes = std::ssize(values), block = std::min(block_bytes(value_bytes), bytes);
+  if (!zstd_) zstd_ = {ZSTD_createCCtx(), ZSTD_freeCCtx};
+  if (!zstd_) throw std::bad_alloc();
+  shuffled_.resize(block);
+  const auto put = [&](Index at, Index number) {
+    const auto stored = static_cast<std::int32_t>(number);
+    std::memcpy(out_.get() + at, &stored, sizeof stored);
+  };
+  Index end = BLOSC_MIN_HEADER_LENGTH + 4 * ceil_div(bytes, block);
+  for (Index first = 0; first < bytes; first += block) {
+    const Index size = std::min(block, bytes - first);
+    shuffle(values.subspan(first, size), value_bytes, shuffled_.data());
+    std::byte* const to = out_.get() + end + 4;
+    // A block that would not shrink is stored as it is, which its length tells.
+    std::size_t packed =
+        ZSTD_compressCCtx(zstd_.get(), to, size - 1, shuffled_.data(), size, level);
+    if (ZSTD_isError(packed) != 0) std::memcpy(to, shuffled_.data(), packed = size);
+    put(BLOSC_MIN_HEADER_LENGTH + 4 * (first / block), end);
+    put(end, static_cast<Index>(packed));
+    end += 4 + static_cast<Index>(packed);
+  }
+  constexpr int is_not_split = 0x10,
+                flags = BLOSC_DOSHUFFLE | is_not_split | BLOSC_ZSTD_FORMAT << 5;
+  put(0, BLOSC_VERSION_FORMAT | BLOSC_ZSTD_VERSION_FORMAT << 8 | flags << 16 | value_bytes << 24);
+  put(4, bytes);
+  put(8, block);
+  put(12, end);
+  return {out_.get(), static_cast<std::size_t>(end)};
 }
 
 }  // namespace gpuimg

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "core/base/memory.hpp"
+
+struct ZSTD_CCtx_s;
 
 namespace gpuimg {
 
@@ -37,6 +40,8 @@ class ChunkCoder {
  private:
   Index chunk_bytes_, capacity_;
   HostMemory in_, out_;
+  std::vector<std::byte> shuffled_;
+  std::shared_ptr<ZSTD_CCtx_s> zstd_;
 };
 
 }  // namespace gpuimg

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -141,7 +142,7 @@ class ZarrWriter final : public Writer {
           (box[axis].end % piece_[axis] != 0 && box[axis].end != info_.extent[axis]))
         throw OverMemoryLimit("not even one row of its shards fits in memory; raise --memory");
     }
-    write_level(0, box, pixels);
+    receipt_ += write_level(0, box, pixels);
   }
 
   std::string take_receipt() override { return std::exchange(receipt_, ""); }
@@ -160,14 +161,22 @@ class ZarrWriter final : public Writer {
   }
   Extent step_to(Index level) const { return divided(steps_[level], steps_[level - 1]); }
 
-  void write_level(Index level, const Box& box, const Pixels& pixels) {
-    receipt_ += levels_[level].write(box, pixels);
-    if (++level == on_the_way_) return;
-    const Extent step = step_to(level);
-    const PixelBuffer means = blank(divided(box.extent(), step));
-    take_means(pixels, step, means.pixels);
-    const Offset corner{box.x.begin / step.x, box.y.begin / step.y, box.z.begin / step.z};
-    write_level(level, Box::whole(means.pixels.extent, box.frame).moved_by(corner), means.pixels);
+  // Returns the receipt. Coarser levels have few chunks, so they go side by side with this one.
+  std::string write_level(Index level, const Box& box, const Pixels& pixels) {
+    const auto write_coarser = [&] {
+      const Extent step = step_to(level + 1);
+      const PixelBuffer means = blank(divided(box.extent(), step));
+      take_means(pixels, step, means.pixels);
+      const Offset corner{box.x.begin / step.x, box.y.begin / step.y, box.z.begin / step.z};
+      return write_level(level + 1, Box::whole(means.pixels.extent, box.frame).moved_by(corner),
+                         means.pixels);
+    };
+    std::array<std::string, 2> receipts;
+    parallel_ranges(level + 1 < on_the_way_ ? 2 : 1, pixels.bytes(), [&](Range parts) {
+      for (Index i = parts.begin; i < parts.end; ++i)
+        receipts[i] = i == 0 ? levels_[level].write(box, pixels) : write_coarser();
+    });
+    return receipts[0] + receipts[1];
   }
 
   void make_level(Index level) {

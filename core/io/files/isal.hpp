@@ -1,0 +1,15 @@
+#pragma once
+
+namespace gpuimg {
+
+// Wraps every call that makes ISA-L work. That leaves the upper halves of the vector registers in
+// use, and until they are cleared, an Intel core runs some ordinary code several times slower.
+template <class Result>
+Result after_isal(Result result) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx")) asm volatile("vzeroupper");
+#endif
+  return result;
+}
+
+}  // namespace gpuimg
