@@ -50,6 +50,9 @@ class CudaBackend final : public Backend {
     host_.pin(target);
     GPUIMG_CUDA_CHECK(
         cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, cudaStreamPerThread));
+  }
+  void wait_for_copies() override {
+    enter_thread();
     GPUIMG_CUDA_CHECK(cudaStreamSynchronize(cudaStreamPerThread));
   }
 

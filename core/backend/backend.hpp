@@ -51,9 +51,10 @@ class Backend {
   // The host's side may be reused or read as soon as these return.
   virtual void upload(const void* host, void* target, Index bytes) = 0;
   virtual void download(const void* source, void* host, Index bytes) = 0;
-  // The same, either way, for any other thread while the back end computes. Work that was started
-  // on this memory must have ended.
+  // Starts a copy, either way, for any other thread while the back end computes. Work that was
+  // started on this memory must have ended. That thread then waits for all its copies.
   virtual void copy_in_background(const void* source, void* target, Index bytes) = 0;
+  virtual void wait_for_copies() {}
 
   template <class T>
   std::vector<T> to_host(const T* values, Index count) {

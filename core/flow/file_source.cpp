@@ -1,5 +1,6 @@
 #include "core/flow/file_source.hpp"
 
+#include "core/base/parallel.hpp"
 #include "core/io/box_io.hpp"
 
 namespace gpuimg {
@@ -31,6 +32,7 @@ Cost FileSource::cost_of_taking(const Demand& demand) const {
 // Each chunk that a block touches is decoded whole.
 Cost FileSource::cost_of_decoding(const Demand& demand, Index bytes) const {
   const ImageInfo& file = reader_.info();
+  constexpr Index copies_in_a_decoding = 16;
   Extent touched = demand.block;
   for (int axis = 0; axis < 3; ++axis) {
     const Index chunk = file.chunks.extent[axis];
@@ -38,7 +40,8 @@ Cost FileSource::cost_of_decoding(const Demand& demand, Index bytes) const {
       touched[axis] = std::min(touched[axis] + chunk - 1, file.extent[axis]);
   }
   return {.host = std::clamp(bytes, 2 * file.chunks.bytes, 256 * file.chunks.bytes),
-          .copy_ms = work_.copy_ms(2 * touched.voxels() * demand.frames * file.voxel_bytes())};
+          .copy_ms = work_.copy_ms(copies_in_a_decoding * touched.voxels() * demand.frames *
+                                   file.voxel_bytes())};
 }
 
 Cost FileSource::cost(const Demand& demand) const {
@@ -111,19 +114,55 @@ void FileSource::start_reading(const Box& box, const Demand& demand) {
   work_.backend.wait();  // Kernels may still use what the pool has handed out.
   next_ = std::move(block);
   reading_ = Workspace::start(demand, [this, is_read] {
-    const Pixels& pixels = next_->on_host->pixels;
-    if (!is_read) {
-      work_.clock.time_beside(&StageTimes::read, [&] {
-        blaming(path_, [&] {
-          window_ ? window_->read(next_->box, pixels) : read_box(reader_, next_->box, pixels);
-        });
-      });
+    const Block& block = *next_;
+    const Pixels& pixels = block.on_host->pixels;
+    const auto wait = [&] {
+      if (block.on_device)
+        work_.clock.time_beside(&StageTimes::upload, [&] { work_.backend.wait_for_copies(); });
+    };
+    try {
+      for (const Box& layer : is_read ? std::vector{block.box} : layers_of(block))
+        bring(block, layer, is_read);
+      if (watch) watch(block.box.one_frame(0), pixels.planes(block.box.planes_of_frame(0)));
+    } catch (...) {
+      wait();  // The block's memory goes back to its pool.
+      throw;
     }
-    if (watch) watch(next_->box.one_frame(0), pixels.planes(next_->box.planes_of_frame(0)));
-    if (!next_->on_device) return;
-    work_.clock.time_beside(&StageTimes::upload, [&] {
-      work_.backend.copy_in_background(pixels.data, next_->on_device->pixels.data, pixels.bytes());
+    wait();
+  });
+}
+
+// A large block is read in layers, so that each is on its way to the device while the next is read.
+std::vector<Box> FileSource::layers_of(const Block& block) const {
+  constexpr Index least_bytes = Index{48} << 20;
+  const Pixels& pixels = block.on_host->pixels;
+  if (!block.on_device || window_ || block.box.frames > 1 || pixels.channels != pixels.step() ||
+      pixels.bytes() < 2 * least_bytes)
+    return {block.box};
+  // Some formats give each thread a plane, and no chunk should be decoded twice.
+  const Chunks& chunks = reader_.info().chunks;
+  const Index depth = round_up(std::max<Index>(least_bytes / pixels.plane_bytes(), thread_count()),
+                               chunks.extent.z);
+  std::vector<Box> layers;
+  for (Index z = block.box.z.begin - (block.box.z.begin + chunks.skipped_planes) % depth;
+       z < block.box.z.end; z += depth)
+    layers.emplace_back(block.box).z = block.box.z.shared_with({z, z + depth});
+  return layers;
+}
+
+void FileSource::bring(const Block& block, const Box& layer, bool is_read) {
+  const Pixels& all = block.on_host->pixels;
+  const Pixels pixels = layer == block.box ? all : all.planes(layer.z.moved_by(-block.box.z.begin));
+  if (!is_read) {
+    work_.clock.time_beside(&StageTimes::read, [&] {
+      blaming(path_,
+              [&] { window_ ? window_->read(layer, pixels) : read_box(reader_, layer, pixels); });
     });
+  }
+  if (!block.on_device) return;
+  work_.clock.time_beside(&StageTimes::upload, [&] {
+    work_.backend.copy_in_background(
+        pixels.data, block.on_device->pixels.data + (pixels.data - all.data), pixels.bytes());
   });
 }
 

@@ -43,6 +43,8 @@ class FileSource final : public Source {
 
   Cost cost_of_decoding(const Demand& demand, Index bytes) const;
   void start_reading(const Box& box, const Demand& demand);
+  std::vector<Box> layers_of(const Block& block) const;
+  void bring(const Block& block, const Box& layer, bool is_read);
   void stop_reading();
   void note_progress(const Box& box);
   bool is_decoded();

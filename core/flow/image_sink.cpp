@@ -111,6 +111,7 @@ void ImageSink::put(const Box& box, PixelBuffer pixels) {
       work_.clock.time_beside(&StageTimes::download, [&] {
         work_.backend.copy_in_background(made_->pixels.data, on_host_->pixels.data,
                                          made_->pixels.bytes());
+        work_.backend.wait_for_copies();
       });
       made_ = std::exchange(on_host_, std::nullopt);
     }

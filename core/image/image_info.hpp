@@ -19,7 +19,8 @@ enum class Look { picture, spectrum, gains };
 // The pieces of a store, each of which is decoded whole.
 struct Chunks {
   Extent extent;
-  Index bytes = 0;  // Of its values; 0 for a format that has none.
+  Index bytes = 0;           // Of its values; 0 for a format that has none.
+  Index skipped_planes = 0;  // From the first chunk's start to that of a crop.
 };
 
 // An image is x × y × z voxels, times channels, times frames.

@@ -35,6 +35,7 @@ class CroppedReader final : public RegriddedReader {
       : RegriddedReader(std::move(file), box.one_frame(0).extent()), box_(box) {
     info_.frames = box.frames;
     info_.skipped_frames = box.frame;
+    info_.chunks.skipped_planes += box.z.begin;
     info_.geometry.move_origin_to(box.corner());
   }
 

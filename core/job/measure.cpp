@@ -199,7 +199,10 @@ std::vector<PointColumn> measure_points(const Job& job, const JobOptions& option
                      demand.block == image.extent ? Order::tiled : Order::overlapping);
   };
   const Plan plan = work.plan(image.extent, image.frames, [&](const Demand& demand) {
-    return file.cost_of_taking(on_file(demand));
+    // A small block is still in the cache when its points are measured.
+    constexpr Index cached_bytes = Index{128} << 20;
+    const Cost cost = file.cost_of_taking(on_file(demand));
+    return cost + Cost{.overhead_ms = cost.peak > cached_bytes ? work.copy_ms(cost.peak) : 0};
   });
 
   std::vector<Box> boxes = plan.boxes(image.frames);

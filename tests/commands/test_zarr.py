@@ -277,6 +277,30 @@ def test_any_shape_type_and_memory_give_the_same_bytes(gpuimg, seed):
     assert image.size == 1
 
 
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i4", "f8"])
+def test_chunks_of_several_blocks_are_read_by_others_whether_they_shrink_or_not(gpuimg, dtype):
+    import zarr
+
+    values = np.random.default_rng(0).integers(0, 256, (3, 400, 333 * int(dtype[1])), np.uint8)
+    values = np.nan_to_num(values.view(dtype))
+    values[1] = np.arange(333)
+    np.save("in.npy", values)
+    gpuimg("convert in.npy -o a.zarr --levels 1 --chunks 333,400,3")
+    gpuimg("convert a.zarr -o back.npy")
+    for read in (read_array("a.zarr/0"), zarr.open_array("a.zarr/0")[:], np.load("back.npy")):
+        np.testing.assert_array_equal(read, values)
+
+
+def test_a_block_that_reaches_the_gpu_in_layers(gpuimg, cuda):
+    """Of a series, only the first frame is read before CUDA starts."""
+    values = np.random.default_rng(0).integers(0, 1000, (2, 150, 600, 700), np.uint16)
+    np.save("in.npy", values)
+    gpuimg("convert in.npy -o in.zarr --levels 1")
+    for name in ("in.npy", "in.zarr"):
+        gpuimg(f"convolve {name} --crop :,:,7:150 --kernel 2 -o out.npy", cuda)
+        np.testing.assert_array_equal(np.load("out.npy"), 2 * values[:, 7:])
+
+
 def test_anatomy_and_colour_survive(gpuimg):
     affine = np.array([[0, 0, 2, 5], [-1, 0, 0, 6], [0, 1.5, 0, 7], [0, 0, 0, 1]])
     nibabel.save(nibabel.Nifti1Image(VALUES, affine), "in.nii")

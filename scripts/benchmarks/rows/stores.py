@@ -33,7 +33,7 @@ def rows() -> Iterator[Row]:
     yield row_in_folder("store write", False, writing)
     yield row_in_folder("store read, lmax", True, reading)
     yield row_in_folder("store to store, gaussian:2", True, blurring)
-    yield row_in_folder("store in 8 shards, ivote3", True, in_shards)
+    yield row_in_folder("store in 8 shards, ivote3", True, sheet_in_shards)
     yield row_in_folder("store of 256 GiB, ivote3", True, brain)
 
 
@@ -157,20 +157,29 @@ def cells(harness: Harness, result: Result, store: Path, table: Path, *options: 
     )
 
 
-def in_shards(harness: Harness, name: str, folder: Path) -> None:
+def sheet_in_shards(harness: Harness, name: str, folder: Path) -> None:
     store, whole = sheet_store(harness, folder), harness.new_result(f"{name}: one run")
-    cells(harness, whole, store, folder / "one.csv")
+    one_run = cells(harness, whole, store, folder / "one.csv")
     check_cells(whole, folder / "one.csv")
+    in_shards(harness, name, store, folder / "one.csv", one_run)
+
+
+def in_shards(harness: Harness, name: str, store: Path, table: Path, one_run: Run) -> None:
+    folder = table.parent
+    # A process also loads its kernels and ends CUDA, however little it has to do.
+    idle = harness.new_result(f"{name}: start-up, from a crop of 16³")
+    start_up = cells(harness, idle, store, folder / "crop.csv", "--crop", "0:16,0:16,0:16").ms
     result = harness.new_result(name)
     times = [
         cells(harness, result, store, folder / "many.csv", "--split", "--shard", f"{shard}/8").ms
         for shard in range(8)
     ]
     result.ours_ms = sum(times)
-    if fingerprint(folder / "one.csv") != fingerprint(folder / "many.csv"):
+    if fingerprint(table) != fingerprint(folder / "many.csv"):
         result.errors.append("the table differs from one run's")
+    slowdown = (sum(times) - 8 * start_up) / (one_run.ms - start_up)
     result.targets += [
-        Target("time / one run's", "≤", 1.2, ratio(sum(times), whole.ours_ms)),
+        Target("time / one run's, less start-ups", "≤", 1.2, slowdown),
         Target("longest / mean", "≤", 1.2, 8 * max(times) / sum(times)),
     ]
 
@@ -208,3 +217,4 @@ def brain(harness: Harness, name: str, folder: Path) -> None:
             1e6 * (run.resident_mb - on_sheet.resident_mb) / points,
         ),
     ]
+    in_shards(harness, f"{name}: 8 shards", folder / "brain.zarr", folder / "brain.csv", run)
