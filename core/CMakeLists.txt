@@ -25,7 +25,7 @@ add_library(gpuimg_core STATIC
   compare/compare_features.cpp compare/compare_images.cpp compare/compare_points.cpp
   compare/difference_image.cpp compare/junit.cpp compare/match_points.cpp compare/statistics.cpp
   job/channels.cpp job/division.cpp job/input.cpp job/job.cpp job/measure.cpp job/output_type.cpp
-  job/overlay.cpp job/pipeline.cpp
+  job/overlay.cpp job/pipeline.cpp job/previews.cpp
   job/point_output.cpp job/runner.cpp job/side_outputs.cpp job/verifier.cpp
   preview/canvas.cpp preview/display_range.cpp preview/feature_pictures.cpp
   preview/frequency_axes.cpp preview/histograms.cpp preview/preview.cpp preview/point_pictures.cpp

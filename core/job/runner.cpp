@@ -24,31 +24,14 @@
 #include "core/job/output_type.hpp"
 #include "core/job/overlay.hpp"
 #include "core/job/point_output.hpp"
+#include "core/job/previews.hpp"
 #include "core/job/side_outputs.hpp"
 #include "core/job/verifier.hpp"
 #include "core/preview/feature_pictures.hpp"
-#include "core/preview/histograms.hpp"
 #include "core/preview/point_pictures.hpp"
 
 namespace gpuimg {
 namespace {
-
-// What a preview keeps of the first frame of a grey source.
-struct FramePreview {
-  FramePreview(Workspace& work, Source& source)
-      : thumbnail({.extent = source.info().extent, .type = PixelType::f32}, {0, 1}),
-        sample(source.info().extent) {
-    ImageSink sink(work, {.extent = source.info().extent, .type = PixelType::f32}, {});
-    sink.watch = [this](const Box& box, const Pixels& pixels) {
-      thumbnail.add(box, pixels);
-      sample.add(box, pixels);
-    };
-    sink.pull(source, sink.plan_for(source));
-  }
-
-  Thumbnail thumbnail;
-  SparseCopy sample;
-};
 
 // One go at a job, from the plan to the staged outputs.
 class Attempt {
@@ -221,22 +204,6 @@ class Attempt {
     return true;
   }
 
-  // For a preview of blocks that other runs have made.
-  void show(Reader& reader, Range planes, const Watch& watch) {
-    MemoryPool& host = work_.backend.host_memory();
-    ImageInfo part{.extent = reader.info().extent,
-                   .channels = reader.info().channels,
-                   .type = reader.info().type};
-    part.extent.z = planes.size();
-    for_each_slab(
-        part, host.allowance(), 1,
-        [&](Box slab) {
-          slab.z = slab.z.moved_by(planes.begin);
-          watch(slab, read_box(reader, slab, host).pixels);
-        },
-        reader.info().chunks.extent);
-  }
-
   bool make_image(const Plan& plan) {
     const ImageInfo& image = sink_->image();
     Watch show_before, show_after;
@@ -271,12 +238,14 @@ class Attempt {
     close_steps({}, verifier_ ? verifier_->agreement() : Agreement{});
     if (!before_ || !after_) return true;
     if (!division_->makes_all()) {
-      show(*input_.reader, Range{0, 1}.moved_by(before_->plane()), show_before);
-      show(*open_reader(checkpoints_->store(), {}, work_.warn),
-           Range{0, 1}.moved_by(after_->plane()), show_after);
+      replay(*input_.reader, Range{0, 1}.moved_by(before_->plane()), work_.backend.host_memory(),
+             show_before);
+      replay(*open_reader(checkpoints_->store(), {}, work_.warn),
+             Range{0, 1}.moved_by(after_->plane()), work_.backend.host_memory(), show_after);
     }
     const bool is_correction = options_.chain.back().traits().shown == std::vector{Side::field};
-    write_preview(is_correction ? draw_correction()
+    write_preview(is_correction ? draw_correction(main_.step(last_step()), main_.image(),
+                                                  sides_->panels().front())
                                 : before_and_after(*before_, sides_->panels(), *after_,
                                                    main_.kind() != ResultKind::zero_mean));
     return true;
@@ -304,18 +273,6 @@ class Attempt {
     }
     sink_->flush();
     return clipped;
-  }
-
-  Canvas draw_correction() {
-    const Step& step = main_.step(last_step());
-    const FramePreview scan(work_, step.input), corrected(work_, main_.image());
-    const bool has_mask = step.mask != nullptr && step.mask->info().extent == step.image.extent;
-    const DisplayRange range = scan.thumbnail.range();
-    return side_by_side({panel_of("input", scan.thumbnail, range),
-                         panel_of("result", corrected.thumbnail, range), sides_->panels().front(),
-                         histogram_panel(scan.sample, corrected.sample,
-                                         has_mask ? FramePreview(work_, *step.mask).sample.values()
-                                                  : std::vector<float>{})});
   }
 
   // In the voxels of the cropped input.
@@ -369,7 +326,7 @@ class Attempt {
     if (!sink_) result_.outputs.push_back(job_.output);
     Points points = points_of(main_, plan);
     if (picture_ && !division_->makes_all())
-      show(*input_.reader, {0, input_.box.z.size()}, show_input);
+      replay(*input_.reader, {0, input_.box.z.size()}, work_.backend.host_memory(), show_input);
     if (points.empty() && main_.step(last_step()).is_inside)
       work_.warn("no point lies inside the mask; check that it is above 0 on the tissue");
     // Filters differ between back ends by rounding, which may move a peak.
