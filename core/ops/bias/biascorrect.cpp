@@ -225,9 +225,10 @@ class Correction final : public LocalFilter {
     try {
       BiasFit fit;
       std::optional<FieldRenderer> correction;
+      float noise_floor = 0;
       for (int left = input.mask != nullptr ? 0 : rough_fits;; --left) {
         BiasNodes nodes = gather_nodes(step_.work, input, correction ? &*correction : nullptr,
-                                       left > 0 ? rough_coarseness : 1);
+                                       noise_floor, left > 0 ? rough_coarseness : 1);
         if (sum_) nodes.unit /= real(sum_->count());
         const bool is_smooth =
             options_.model

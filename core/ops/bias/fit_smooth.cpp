@@ -34,6 +34,14 @@ double norm_of(Powers term) {
   return 1.0 / ((2 * term[0] + 1) * (2 * term[1] + 1) * (2 * term[2] + 1));
 }
 
+// What a term's bending costs under each penalty.
+struct Bending {
+  double gentle, steep;
+
+  explicit Bending(double bending)
+      : gentle(std::pow(bending, gentle_power)), steep(std::pow(bending, steep_power)) {}
+};
+
 class SmoothFit {
  public:
   SmoothFit(Backend& backend, const BiasNodes& nodes)
@@ -44,7 +52,7 @@ class SmoothFit {
       if (all[i][0] >= extent.x || all[i][1] >= extent.y || all[i][2] >= extent.z) continue;
       terms_.push_back(all[i]);
       places_.push_back(i);
-      bendings_.push_back(bending_of(all[i]));
+      bendings_.emplace_back(bending_of(all[i]));
     }
     if (terms_.empty()) throw too_few_to_fit();
     part_ = {nodes.to_voxels.origin,
@@ -107,12 +115,12 @@ class SmoothFit {
   struct Scales {
     double weight = 0, gentle = 0, steep = 0;
 
-    double penalty(double bending) const {
-      return gentle * std::pow(bending, gentle_power) + steep * std::pow(bending, steep_power);
+    double penalty(Bending bending) const {
+      return gentle * bending.gentle + steep * bending.steep;
     }
     // Then an older matrix leads to the same field, for a fraction of a round's work.
     bool are_near(const Scales& other) const {
-      constexpr double finest_bending = 36;
+      const Bending finest_bending(36);
       const auto near = [](double a, double b) { return a < 1.2 * b && b < 1.5 * a; };
       return near(weight, other.weight) && near(gentle, other.gentle) &&
              near(penalty(finest_bending), other.penalty(finest_bending));
@@ -187,7 +195,7 @@ class SmoothFit {
   Volume field_;
   std::vector<Powers> terms_;        // Those that the nodes can fix.
   std::vector<std::size_t> places_;  // Theirs among the model's.
-  std::vector<double> bendings_;
+  std::vector<Bending> bendings_;
   Eigen::LLT<Eigen::MatrixXf> factors_;
   Scales factored_;
   double moved_ = 0;  // Since then.

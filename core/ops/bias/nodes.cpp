@@ -37,7 +37,8 @@ Vector3 spacing_of(const Geometry& geometry) {
 
 class Gatherer {
  public:
-  Gatherer(Workspace& work, const FitInput& input, const FieldRenderer* correction)
+  Gatherer(Workspace& work, const FitInput& input, const FieldRenderer* correction,
+           float& noise_floor)
       : work_(work),
         backend_(work.backend),
         whole_(input.scan.info().extent),
@@ -46,8 +47,13 @@ class Gatherer {
     // The tails of a map of probabilities would else set the fit's box and the mean that is kept.
     if (input.weights != nullptr) least_weight_ = survey().heaviest / 100;
     if (input.mask != nullptr) return;
-    least_ = foreground_threshold(sparse_sample(&Selection::judged));
-    if (correction != nullptr) least_raw_ = above_noise(sparse_sample(&Selection::in));
+    const std::vector<float> sample = sparse_sample(&Selection::judged);
+    least_ = foreground_threshold(sample);
+    if (correction == nullptr) {
+      noise_floor = above_noise(sample, least_);
+    } else {
+      least_raw_ = noise_floor;
+    }
   }
 
   Spread survey() {
@@ -196,8 +202,7 @@ class Gatherer {
   }
 
   // Where a correction is large, it raises mere noise above the threshold.
-  float above_noise(const std::vector<float>& sample) {
-    const float threshold = foreground_threshold(sample);
+  static float above_noise(const std::vector<float>& sample, float threshold) {
     std::vector<double> dark;
     std::ranges::copy_if(sample, std::back_inserter(dark),
                          [&](float value) { return value <= threshold; });
@@ -220,10 +225,10 @@ class Gatherer {
 }  // namespace
 
 BiasNodes gather_nodes(Workspace& work, const FitInput& input, const FieldRenderer* correction,
-                       double coarseness) {
+                       float& noise_floor, double coarseness) {
   Backend& backend = work.backend;
   const Source* const mask = input.mask;
-  Gatherer gatherer(work, input, correction);
+  Gatherer gatherer(work, input, correction, noise_floor);
   const Spread spread = gatherer.survey();
   if (spread.count == 0 && input.weights != nullptr)
     throw NothingToFit(

@@ -31,9 +31,9 @@ struct FitInput {
 };
 
 // A node is about `coarseness` grains wide. With no mask it takes the foreground, of the scan as
-// `correction` leaves it if there is one. Throws NothingToFit, and Error for weights that cannot
-// be.
+// `correction` leaves it if there is one. `noise_floor` is found without one, and then kept to.
+// Throws NothingToFit, and Error for weights that cannot be.
 BiasNodes gather_nodes(Workspace& work, const FitInput& input, const FieldRenderer* correction,
-                       double coarseness);
+                       float& noise_floor, double coarseness);
 
 }  // namespace gpuimg
