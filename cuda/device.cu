@@ -63,7 +63,12 @@ Device::Device(int index, Index memory_limit)
       current_(stream_.get()),
       fork_(make_event(cudaEventDisableTiming)),
       memory_(
-          usable_memory(memory_limit), allocate, [](std::byte* data) { cudaFree(data); },
+          usable_memory(memory_limit), allocate,
+          [this](std::byte* data) {
+            // cudaFree() would wait too, but would hold up other threads' copies meanwhile.
+            cudaStreamSynchronize(stream_.get());
+            cudaFree(data);
+          },
           MemoryPool::Place::device) {
   Pinned* pinned = nullptr;
   GPUIMG_CUDA_CHECK(cudaHostAlloc(&pinned, sizeof(Pinned), cudaHostAllocMapped));
@@ -99,6 +104,7 @@ void Device::join() {
 // Small copies are quickest through pinned memory.
 void Device::download(const void* source, void* host, Index bytes) const {
   void* const target = bytes <= staging_bytes ? pinned_->staging : host;
+  if (target == host) wait();  // A copy to pageable memory would wait inside the driver.
   GPUIMG_CUDA_CHECK(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDeviceToHost, stream()));
   wait();
   if (target != host) std::memcpy(host, target, bytes);
