@@ -220,8 +220,19 @@ Workspace::Workspace(Backend& backend, int repeat, std::filesystem::path scratch
       warn(std::move(warn)) {}
 
 Plan Workspace::plan(Extent whole, Index frames, const CostOf& cost_of, Cuts cuts, Extent grain) {
-  const Plan plan = plan_blocks(whole, frames, cost_of, cuts, budget, warn, grain);
-  scratch.require_disk(plan.disk_bytes());
+  Plan plan = plan_blocks(whole, frames, cost_of, cuts, budget, warn, grain);
+  if (const std::optional<Error> lack = scratch.lack_of_disk(plan.disk_bytes())) {
+    // Halos that are merely slower than scratch are better than a refusal.
+    const CostOf unspilled = [&](const Demand& demand) {
+      return demand.spills ? Cost{.peak = Cost::impossible} : cost_of(demand);
+    };
+    Planner planner(whole, frames, unspilled, budget, grain);
+    const std::optional<Plan> other = planner.plan(cuts);
+    if (!other || planner.halo_factor(*other) > most_halo_factor ||
+        scratch.lack_of_disk(other->disk_bytes()))
+      throw Error(*lack);
+    plan = *other;
+  }
   scratch.set_spare_memory(plan.spare_bytes);
   return plan;
 }

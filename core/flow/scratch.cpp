@@ -40,14 +40,14 @@ class InMemory final : public Scratch {
 
 }  // namespace
 
-void ScratchSpace::require_disk(Index bytes) const {
-  if (bytes == 0) return;
+std::optional<Error> ScratchSpace::lack_of_disk(Index bytes) const {
+  if (bytes == 0) return std::nullopt;
   std::error_code error;
   std::filesystem::path folder = std::filesystem::absolute(folder_ / ".", error).lexically_normal();
   while (folder.has_relative_path() && !exists(folder, error)) folder = folder.parent_path();
   const std::uintmax_t free = space(folder, error).available;
-  if (error || std::cmp_less_equal(bytes, free)) return;
-  throw Error(fmt::format(
+  if (error || std::cmp_less_equal(bytes, free)) return std::nullopt;
+  return Error(fmt::format(
       "it needs {} of scratch, but {} has {} free; give --scratch a folder on a larger "
       "disk, or raise --memory",
       size_text(bytes), canonical(folder, error).string(), size_text(static_cast<Index>(free))));

@@ -2,9 +2,11 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "core/backend/backend.hpp"
+#include "core/base/error.hpp"
 #include "core/io/raw_array.hpp"
 
 namespace gpuimg {
@@ -16,7 +18,7 @@ class ScratchSpace {
       : host_(host), folder_(std::move(folder)) {}
 
   void set_spare_memory(Index bytes) { spare_ = bytes; }
-  void require_disk(Index bytes) const;  // Throws Error.
+  std::optional<Error> lack_of_disk(Index bytes) const;
   // It must not outlive this.
   std::unique_ptr<Scratch> make(Index bytes);
 

@@ -301,6 +301,15 @@ def test_a_block_that_reaches_the_gpu_in_layers(gpuimg, cuda):
         np.testing.assert_array_equal(np.load("out.npy"), 2 * values[:, 7:])
 
 
+def test_cells_are_counted_without_scratch_where_no_disk_would_hold_it(gpuimg):
+    write_v3([LITTLE])
+    grid = part("regular", chunk_shape=[32, 128, 128])
+    edit_json(
+        "a.zarr/zarr.json", lambda node: node.update(shape=[8192, 65536, 65536], chunk_grid=grid)
+    )
+    assert "no scratch" in gpuimg("ivote3 a.zarr --radius 4 --memory 8G -o a.csv --dry-run").stderr
+
+
 def test_anatomy_and_colour_survive(gpuimg):
     affine = np.array([[0, 0, 2, 5], [-1, 0, 0, 6], [0, 1.5, 0, 7], [0, 0, 0, 1]])
     nibabel.save(nibabel.Nifti1Image(VALUES, affine), "in.nii")
