@@ -200,9 +200,10 @@ std::vector<PointColumn> measure_points(const Job& job, const JobOptions& option
   };
   const Plan plan = work.plan(image.extent, image.frames, [&](const Demand& demand) {
     // A small block is still in the cache when its points are measured.
-    constexpr Index cached_bytes = Index{128} << 20;
+    constexpr double cached_bytes = 112 << 20;
     const Cost cost = file.cost_of_taking(on_file(demand));
-    return cost + Cost{.overhead_ms = cost.peak > cached_bytes ? work.copy_ms(cost.peak) : 0};
+    return cost + Cost{.overhead_ms = work.copy_ms(cost.peak) *
+                                      std::log(std::max(real(cost.peak) / cached_bytes, 1.0))};
   });
 
   std::vector<Box> boxes = plan.boxes(image.frames);

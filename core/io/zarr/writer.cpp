@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <future>
 #include <limits>
 #include <numeric>
 #include <utility>
@@ -171,12 +172,15 @@ class ZarrWriter final : public Writer {
       return write_level(level + 1, Box::whole(means.pixels.extent, box.frame).moved_by(corner),
                          means.pixels);
     };
-    std::array<std::string, 2> receipts;
-    parallel_ranges(level + 1 < on_the_way_ ? 2 : 1, pixels.bytes(), [&](Range parts) {
-      for (Index i = parts.begin; i < parts.end; ++i)
-        receipts[i] = i == 0 ? levels_[level].write(box, pixels) : write_coarser();
+    if (level + 1 == on_the_way_) return levels_[level].write(box, pixels);
+    // A task keeps its error, which would else cut the other one's loops short without a word.
+    std::array tasks{
+        std::packaged_task<std::string()>([&] { return levels_[level].write(box, pixels); }),
+        std::packaged_task<std::string()>(write_coarser)};
+    parallel_ranges(2, pixels.bytes(), [&](Range parts) {
+      for (Index i = parts.begin; i < parts.end; ++i) tasks[i]();
     });
-    return receipts[0] + receipts[1];
+    return tasks[0].get_future().get() + tasks[1].get_future().get();
   }
 
   void make_level(Index level) {
