@@ -32,7 +32,7 @@ Cost FileSource::cost_of_taking(const Demand& demand) const {
 // Each chunk that a block touches is decoded whole.
 Cost FileSource::cost_of_decoding(const Demand& demand, Index bytes) const {
   const ImageInfo& file = reader_.info();
-  constexpr Index copies_in_a_decoding = 16;
+  constexpr double ms_per_byte = 8e-7;  // On the host, whichever back end computes.
   Extent touched = demand.block;
   for (int axis = 0; axis < 3; ++axis) {
     const Index chunk = file.chunks.extent[axis];
@@ -40,8 +40,7 @@ Cost FileSource::cost_of_decoding(const Demand& demand, Index bytes) const {
       touched[axis] = std::min(touched[axis] + chunk - 1, file.extent[axis]);
   }
   return {.host = std::clamp(bytes, 2 * file.chunks.bytes, 256 * file.chunks.bytes),
-          .copy_ms = work_.copy_ms(copies_in_a_decoding * touched.voxels() * demand.frames *
-                                   file.voxel_bytes())};
+          .copy_ms = ms_per_byte * real(touched.voxels() * demand.frames * file.voxel_bytes())};
 }
 
 Cost FileSource::cost(const Demand& demand) const {

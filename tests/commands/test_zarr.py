@@ -310,6 +310,14 @@ def test_cells_are_counted_without_scratch_where_no_disk_would_hold_it(gpuimg):
     assert "no scratch" in gpuimg("ivote3 a.zarr --radius 4 --memory 8G -o a.csv --dry-run").stderr
 
 
+def test_only_many_chunks_decoded_again_give_a_warning_of_halos(gpuimg):
+    np.save("in.npy", noise((64, 512, 512)))
+    gpuimg("convert in.npy -o in.zarr --levels 1")
+    blur = "convolve in.zarr --kernel gaussian:1 -o out.npy --memory"
+    assert "halos" in gpuimg(f"{blur} 6M").stderr
+    assert "halos" not in gpuimg(f"{blur} 16M").stderr
+
+
 def test_anatomy_and_colour_survive(gpuimg):
     affine = np.array([[0, 0, 2, 5], [-1, 0, 0, 6], [0, 1.5, 0, 7], [0, 0, 0, 1]])
     nibabel.save(nibabel.Nifti1Image(VALUES, affine), "in.nii")

@@ -190,7 +190,7 @@ class SiftSearch final : public FeatureSearch {
   }
 
   Index find_keypoints(View<const float> picture, Grid<SortKey>& keys, Grid<float>& sample) {
-    SamplePicture sampling{picture, sample_stride(extent_, options_.stretches ? 1 << 16 : 1 << 11)};
+    SamplePicture sampling{picture, sample_stride(extent_, options_.stretches ? 1 << 16 : 1 << 13)};
     sample = Grid<float>(backend_.memory(), sampling.extent());
     sampling.out = sample.view.data;
     backend_.sift().apply(sampling);
