@@ -1,8 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace gpuimg {
@@ -12,6 +14,15 @@ inline double median(std::vector<double> values) {
   std::nth_element(values.begin(), middle, values.end());
   return values.size() % 2 == 1 ? *middle
                                 : (*middle + *std::max_element(values.begin(), middle)) / 2;
+}
+
+// The lowest and the highest, less one in `parts` at each end. `values` are not empty.
+inline std::pair<float, float> trimmed_range(std::span<const float> values, std::size_t parts) {
+  std::vector<float> end(values.size() / parts + 1);
+  std::ranges::partial_sort_copy(values, end);
+  const float low = end.back();
+  std::ranges::partial_sort_copy(values, end, std::greater{});
+  return {low, end.back()};
 }
 
 struct Split {

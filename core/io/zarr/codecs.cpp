@@ -14,6 +14,7 @@
 #include "core/base/error.hpp"
 #include "core/io/files/isal.hpp"
 #include "core/io/header_text.hpp"
+#include "core/io/integer_bytes.hpp"
 
 namespace gpuimg {
 namespace {
@@ -143,8 +144,7 @@ std::span<std::byte> ChunkCoder::encode(std::span<const std::byte> values, Index
   if (!zstd_) throw std::bad_alloc();
   shuffled_.resize(block);
   const auto put = [&](Index at, Index number) {
-    const auto stored = static_cast<std::int32_t>(number);
-    std::memcpy(out_.get() + at, &stored, sizeof stored);
+    std::memcpy(out_.get() + at, to_bytes(number, 4, std::endian::little).data(), 4);
   };
   Index end = BLOSC_MIN_HEADER_LENGTH + 4 * ceil_div(bytes, block);
   for (Index first = 0; first < bytes; first += block) {

@@ -4,9 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
+#include <tuple>
 #include <vector>
 
+#include "core/base/statistics.hpp"
 #include "core/ops/bias/field_renderer.hpp"
 
 namespace gpuimg {
@@ -48,11 +49,7 @@ FitCheck::FitCheck(Backend& backend, const BiasNodes& nodes, const BiasModel& mo
     after.push_back(sample[i] - std::log(fields.emplace_back(sample[count + i])));
   }
   if (fields.empty()) return;
-  std::vector<float> tail(fields.size() / 100 + 1);
-  std::ranges::partial_sort_copy(fields, tail);
-  field_low = tail.back();
-  std::ranges::partial_sort_copy(fields, tail, std::greater{});
-  field_high = tail.back();
+  std::tie(field_low, field_high) = trimmed_range(fields, 100);
   evenness_gain = 1 - width_of(after) / width_of(before);
 }
 

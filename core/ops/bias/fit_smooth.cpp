@@ -183,7 +183,7 @@ class SmoothFit {
 
   FieldSummary summarise() {
     const Extent extent = nodes_.extent();
-    const Grid<FieldSummary> rows(backend_.memory(), {extent.y, 1, extent.z});
+    const Grid<FieldSummary> rows(backend_.memory(), {extent.rows()});
     backend_.bias().apply(
         SummariseRows{nodes_.levels.view, nodes_.masses.view, field_.view, rows.view.data});
     return total_of(backend_, rows);

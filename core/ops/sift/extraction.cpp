@@ -6,7 +6,6 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
-#include <functional>
 #include <limits>
 #include <numeric>
 #include <span>
@@ -15,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/statistics.hpp"
 #include "core/image/visit_type.hpp"
 #include "core/ops/sift/pyramid.hpp"
 
@@ -112,12 +112,7 @@ struct ValueRange {
   ValueRange(std::vector<float> sample, double white) {
     std::erase_if(
         sample, [&](float value) { return !std::isfinite(value) || value == 0 || value == white; });
-    if (sample.empty()) return;
-    std::vector<float> ends(sample.size() / 1000 + 1);
-    std::ranges::partial_sort_copy(sample, ends);
-    low = ends.back();
-    std::ranges::partial_sort_copy(sample, ends, std::greater{});
-    high = ends.back();
+    if (!sample.empty()) std::tie(low, high) = trimmed_range(sample, 1000);
   }
 
   double spread() const { return high - low; }
