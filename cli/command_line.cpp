@@ -40,12 +40,17 @@ CLI::App& add_subcommand(CLI::App& program, const Subcommand& entry,
   return command;
 }
 
-// Returns an action for each of subcommands(). They own what the options write to.
-std::vector<Action> declare(CLI::App& program) {
+// Returns an action for each of subcommands(). They own what the options write to. Declaring takes
+// as long as a small job, so with `words` the subcommands that they do not name are left out.
+std::vector<Action> declare(CLI::App& program, const Words* words = nullptr) {
   program.set_version_flag("--version", std::string());
   program.require_subcommand(0, 1);
   std::vector<Action> actions;
   for (const Subcommand& entry : subcommands()) {
+    if (words != nullptr && std::ranges::count(*words, entry.name) == 0) {
+      actions.emplace_back();
+      continue;
+    }
     add_subcommand(program, entry, [&](Options& options) {
       if (entry.as_step() == nullptr)
         return actions.push_back(std::get<0>(entry.definition)(options));
@@ -192,7 +197,7 @@ class Parsers {
   Parsers(const Words& arguments, bool is_trial)
       : steps_(split_into_steps(arguments)), programs_(steps_.size()) {
     if (steps_.size() == 1) {
-      actions_ = declare(programs_.front());
+      actions_ = declare(programs_.front(), &steps_.front());
     } else {
       declare_chain();
     }
@@ -298,13 +303,13 @@ ExitStatus parse_and_run(int argc, const char* const* argv, const GpuAccess& gpu
     return ExitStatus::done;
   } catch (const CLI::CallForHelp&) {
     const auto chosen = parsers.commands();
-    fmt::print("{}", chosen.empty() ? program_help_page(describe_subcommands())
-                                    : command_help_page(describe(*chosen.front())));
+    fmt::print("{}",
+               chosen.empty() ? program_help_page() : command_help_page(describe(*chosen.front())));
     return ExitStatus::done;
   } catch (const UsageError& error) {
     throw UsageError(command.located(error.what()));
   }
-  std::fputs(program_help_page(describe_subcommands()).c_str(), stderr);
+  std::fputs(program_help_page().c_str(), stderr);
   return ExitStatus::wrong_usage;
 }
 

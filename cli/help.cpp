@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "cli/subcommands.hpp"
 #include "core/base/text.hpp"
 
 namespace gpuimg {
@@ -30,7 +31,7 @@ std::string entry(const std::string& label, std::string_view text, std::size_t i
 
 }  // namespace
 
-std::string program_help_page(const std::vector<CommandHelp>& commands) {
+std::string program_help_page() {
   std::string page = fmt::format(
       "{}\n\n"
       "Usage: gpuimg SUBCOMMAND INPUT... -o OUTPUT [options]\n"
@@ -39,8 +40,8 @@ std::string program_help_page(const std::vector<CommandHelp>& commands) {
       "       gpuimg --version           version, commit, back ends, GPU architectures\n\n"
       "Subcommands:\n",
       program_summary);
-  for (const CommandHelp& command : commands) {
-    page += entry("  " + command.name, command.summary, command_column);
+  for (const Subcommand& command : subcommands()) {
+    page += entry(fmt::format("  {}", command.name), command.summary, command_column);
   }
   return page + "\n" + entry("", chains, 0) + "\n" + entry("", conventions, 0);
 }

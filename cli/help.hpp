@@ -37,7 +37,7 @@ inline constexpr const char* chains =
     "step, once. ivote3, lmax and sift end a chain.";
 
 // What `gpuimg --help` and `gpuimg SUBCOMMAND --help` print.
-std::string program_help_page(const std::vector<CommandHelp>& commands);
+std::string program_help_page();
 std::string command_help_page(const CommandHelp& command);
 
 }  // namespace gpuimg

@@ -34,13 +34,19 @@ struct Entry {
 
 std::optional<Entry> find_entry(const TiffHandle& tiff, int tag) {
   const Widths widths = widths_of(TIFFIsBigTIFF(tiff.get()) != 0);
-  const auto start = static_cast<Index>(tiff.directory());
-  const Index entries = read_number(tiff, start, widths.count);
-  for (Index i = 0; i < entries; ++i) {
-    const Index entry = start + widths.count + i * widths.entry;
-    if (read_number(tiff, entry, 2) != tag) continue;
-    return Entry{read_number(tiff, entry + 2, 2), read_number(tiff, entry + 4, widths.word),
-                 entry + 4 + widths.word};
+  const auto directory = static_cast<Index>(tiff.directory());
+  const Index start = directory + widths.count;
+  // In one read, since a read for each entry takes longer than a small image's pixels.
+  const std::string entries =
+      tiff.file().read_text(start, read_number(tiff, directory, widths.count) * widths.entry);
+  const auto number = [&](Index offset, Index bytes) {
+    return static_cast<Index>(
+        from_bytes(std::string_view(entries).substr(offset, bytes), byte_order(tiff)));
+  };
+  for (Index entry = 0; entry < std::ssize(entries); entry += widths.entry) {
+    if (number(entry, 2) != tag) continue;
+    return Entry{number(entry + 2, 2), number(entry + 4, widths.word),
+                 start + entry + 4 + widths.word};
   }
   return std::nullopt;
 }

@@ -20,17 +20,19 @@ constexpr Index piece_bytes = Index{1} << 20;
 // One thread's place in the pages. It has one file open, however many the image spans.
 class Cursor {
  public:
-  Cursor(const TiffStack& stack, std::shared_ptr<InputFile> file)
-      : stack_(stack), file_(std::move(file)) {}
+  // `tiff` may be a handle that is already open on `file`.
+  Cursor(const TiffStack& stack, std::shared_ptr<InputFile> file,
+         std::unique_ptr<TiffHandle> tiff = {})
+      : stack_(stack), file_(std::move(file)), tiff_(std::move(tiff)) {}
 
   PageDecoder& decoder_for(Index page) {
     const PageAddress address = stack_.pages.at(page);
     if (decoder_ && address == address_) return *decoder_;
-    const bool same_file = decoder_ && address.file == address_.file;
     decoder_.reset();
-    if (!same_file) {
-      tiff_.emplace(address.file == 0 ? file_
-                                      : file_->open_partner(stack_.other_files[address.file - 1]));
+    if (!tiff_ || address.file != address_.file) {
+      tiff_.reset();
+      tiff_ = std::make_unique<TiffHandle>(
+          address.file == 0 ? file_ : file_->open_partner(stack_.other_files[address.file - 1]));
     }
     address_ = address;
     tiff_->move_to(address.directory);
@@ -44,15 +46,15 @@ class Cursor {
   const TiffStack& stack_;
   std::shared_ptr<InputFile> file_;
   PageAddress address_;
-  std::optional<TiffHandle> tiff_;
+  std::unique_ptr<TiffHandle> tiff_;
   std::optional<PageDecoder> decoder_;
 };
 
 class TiffReader final : public Reader {
  public:
-  TiffReader(std::shared_ptr<InputFile> file, TiffStack stack)
+  TiffReader(std::shared_ptr<InputFile> file, std::unique_ptr<TiffHandle> tiff, TiffStack stack)
       : file_(std::move(file)), stack_(std::move(stack)) {
-    cursors_.push_back(std::make_unique<Cursor>(stack_, file_));
+    cursors_.push_back(std::make_unique<Cursor>(stack_, file_, std::move(tiff)));
     Index stored = 0;
     while (stack_.pages.at(stored) == PageAddress{}) ++stored;
     const Index band_rows = cursors_[0]->decoder_for(stored).rows_together();
@@ -162,11 +164,13 @@ RawLayout layout_of_planes(const TiffStack& stack, bool big_endian) {
 }  // namespace
 
 std::unique_ptr<Reader> open_tiff(const ReadRequest& request) {
-  TiffHandle tiff(request.file);
+  auto handle = std::make_unique<TiffHandle>(request.file);
+  TiffHandle& tiff = *handle;
   const std::string description(page_description(tiff));
   const std::vector<Page> pages = scan_pages(tiff);
   if (is_ome_xml(description)) {
-    return std::make_unique<TiffReader>(request.file, ome_stack(request, description, tiff, pages));
+    TiffStack stack = ome_stack(request, description, tiff, pages);
+    return std::make_unique<TiffReader>(request.file, std::move(handle), std::move(stack));
   }
   require_series(request.options, 1);
   TiffStack stack = plain_stack(tiff, pages, request.warn);
@@ -180,7 +184,7 @@ std::unique_ptr<Reader> open_tiff(const ReadRequest& request) {
     return make_raw_reader(request.file, stack.info,
                            layout_of_planes(stack, TIFFIsBigEndian(tiff.get()) != 0));
   }
-  return std::make_unique<TiffReader>(request.file, std::move(stack));
+  return std::make_unique<TiffReader>(request.file, std::move(handle), std::move(stack));
 }
 
 }  // namespace gpuimg
