@@ -22,4 +22,6 @@ set_property(SOURCE bias.cpp match.cpp row_maxima.cpp sift.cpp weighted_sum.cpp
   PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 # Lets clamps and comparisons vectorise. No result changes.
 target_compile_options(gpuimg_cpu PRIVATE -fno-trapping-math -fno-math-errno)
+# A short loop across two cache lines is up to a quarter slower, and any edit could put it there.
+target_compile_options(gpuimg_cpu PRIVATE -falign-loops=64)
 target_link_libraries(gpuimg_cpu PUBLIC gpuimg_ops PRIVATE PkgConfig::HWY PkgConfig::FFTW TBB::tbb)
