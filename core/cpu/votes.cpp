@@ -7,6 +7,13 @@
 
 namespace gpuimg {
 
+// Its only row is a list of cells, each of which takes hundreds of samples.
+static void apply_to_row(const MeasureShapes& step, Index y, Index z) {
+  parallel_ranges(step.count, 2048, [&](Range cells) {
+    for (Index i = cells.begin; i < cells.end; ++i) step(i, y, z);
+  });
+}
+
 namespace {
 
 using Cone = std::span<const std::uint32_t>;
