@@ -138,8 +138,11 @@ Extent tile_for(const Ballot& ballot) {
   const Extent least{std::max<Index>(2 * reach.x, 64), std::max<Index>(2 * reach.y, 16),
                      std::max<Index>(2 * reach.z, 1)};
   Extent tile{least.x, reach.z == 0 ? 4 * least.y : least.y, 8 * least.z};
-  while (tile.z > least.z && count_blocks(ballot.voters.extent, tile) < 64 * thread_count())
-    tile.z /= 2;
+  const auto too_few = [&] {
+    return count_blocks(ballot.voters.extent, tile) < 64 * thread_count();
+  };
+  while (tile.z > least.z && too_few()) tile.z /= 2;
+  if (too_few()) tile.x = std::max<Index>(2 * reach.x, 32);
   return tile;
 }
 
