@@ -69,8 +69,9 @@ const FftPlans::Plan& FftPlans::find_or_make(const FftShape& shape, cufftType ty
     const cufftResult status = GPUIMG_CUFFT(cufftMakePlanMany64)(
         plan.handle, static_cast<int>(lengths.size()), lengths.data(), in > 0 ? &in : nullptr, 1,
         in, out > 0 ? &out : nullptr, 1, out, type, shape.batch, &plan.work_bytes);
-    // A plan loads kernels and tables, and calls a lack of room for them an internal error.
-    check(status == CUFFT_INTERNAL_ERROR ? CUFFT_ALLOC_FAILED : status);
+    // A plan loads kernels and tables. With no room for them, it gives one of these codes too.
+    const bool lacks_room = status == CUFFT_INTERNAL_ERROR || status == CUFFT_INVALID_SIZE;
+    check(lacks_room ? CUFFT_ALLOC_FAILED : status);
     check(GPUIMG_CUFFT(cufftSetStream)(plan.handle, device_.stream()));
   } catch (const Error&) {
     GPUIMG_CUFFT(cufftDestroy)(plan.handle);
