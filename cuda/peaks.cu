@@ -42,14 +42,14 @@ __device__ void append(std::span<SortKey> keys, unsigned long long* count, unsig
   });
 }
 
-// Whether no block that touches the box at `p` holds a greater voxel.
-__device__ bool is_unrivalled(const PeakScan& scan, Offset p) {
+// Whether no block that touches the boxes of a run holds a greater voxel.
+__device__ bool is_unrivalled(const PeakScan& scan, Offset p, int length) {
   StepBox blocks;
 #pragma unroll
   for (int axis = 0; axis < 3; ++axis) {
-    const Index radius = scan.radius[axis];
+    const Index radius = scan.radius[axis], last = p[axis] + (axis == 0 ? length - 1 : 0);
     blocks.first[axis] = max(p[axis] - radius, Index{0}) >> scan.block_bits[axis];
-    blocks.last[axis] = min(p[axis] + radius, scan.in.extent[axis] - 1) >> scan.block_bits[axis];
+    blocks.last[axis] = min(last + radius, scan.in.extent[axis] - 1) >> scan.block_bits[axis];
   }
   const float value = scan.at(p);
   bool has_rival = false;
@@ -67,8 +67,13 @@ __device__ bool is_unrivalled(const PeakScan& scan, Offset p) {
 __device__ void search_boxes(const PeakScan& scan, Offset p, Verdicts& verdicts) {
   const Warp warp;
   Word to_search = verdicts.to_search(scan);
-  for (Word rest = to_search & verdicts.has_equal; rest != 0; rest &= rest - 1) {
-    if (is_unrivalled(scan, {p.x + lowest_bit(rest), p.y, p.z})) to_search ^= rest & -rest;
+  for (Word rest = verdicts.has_equal; (rest & to_search) != 0;) {
+    const Word run = first_run(scan, rest);
+    rest &= ~run;
+    if ((run & verdicts.spoilt) != 0 || (run & to_search) == 0 ||
+        is_unrivalled(scan, {p.x + lowest_bit(run), p.y, p.z}, count_bits(run))) {
+      to_search &= ~run;
+    }
   }
   for (Word lanes = warp.ballot(to_search != 0); lanes != 0; lanes &= lanes - 1) {
     const int lane = lowest_bit(lanes);
@@ -110,7 +115,7 @@ __device__ void examine_words(const PeakScan& scan, const Marches& marches, unsi
   const bool is_flat = word != 0 && is_inside_plateau(scan, p, word);
   Verdicts verdicts = inspect(scan, marches, p, is_flat ? 0 : word);
   if (SearchesBoxes) search_boxes(scan, p, verdicts);
-  append(lists.lone_peaks, lists.counts, __popc(verdicts.lone_peaks()),
+  append(lists.lone_peaks, lists.counts, count_bits(verdicts.lone_peaks()),
          [&](auto emit) { for_each_lone_peak(scan, p, verdicts, emit); });
 
   // Flat words side by side make one run, which the first of them reports.

@@ -125,6 +125,25 @@ GPUIMG_HOST_DEVICE inline int lowest_bit(Word word) {
 #endif
 }
 
+GPUIMG_HOST_DEVICE inline int count_bits(Word word) {
+#ifdef __CUDA_ARCH__
+  return __popc(word);
+#else
+  return std::popcount(word);
+#endif
+}
+
+// The lowest candidates of a word that lie side by side, and so are equal.
+constexpr Word first_run(const PeakScan& scan, Word word) {
+  const Word lowest = word & -word;
+  return scan.radius.x == 0 ? lowest : word & ~(word + lowest);
+}
+
+// The candidates that have another on both sides along x.
+constexpr Word inside_runs(const PeakScan& scan, Word word) {
+  return scan.radius.x == 0 ? 0 : word & word << 1 & word >> 1;
+}
+
 // Whether the word at `p` and all voxels round it are candidates. Flat regions then cost no reads.
 GPUIMG_HOST_DEVICE inline bool is_inside_plateau(const PeakScan& scan, Offset p, Word word) {
   const Word full = first_bits(scan.in.extent.x - p.x);
@@ -144,7 +163,8 @@ GPUIMG_HOST_DEVICE inline bool is_inside_plateau(const PeakScan& scan, Offset p,
 
 enum class Rival { none, maybe_equal, greater };
 
-// What is known of one word's candidates, a bit for each.
+// What is known of one word's candidates, a bit for each. Within a run, one bit of touches_smaller
+// or of spoilt stands for all.
 struct Verdicts {
   Word has_equal = 0, touches_smaller = 0, spoilt = 0;
   // A greater voxel in the box of a plateau's member is also in that of a member on its rim.
@@ -160,10 +180,34 @@ struct Verdicts {
   }
 };
 
+// Whether any of some neighbours of the voxel at `p` is no candidate. They have a bit each, in the
+// file order of the 3×3×3 voxels.
+GPUIMG_HOST_DEVICE inline bool lacks_candidate(const PeakScan& scan, Offset p, Word neighbours) {
+  const Word* const home = scan.words(p.y, p.z) + p.x / word_bits;
+  Word lacking = 0;
+  GPUIMG_UNROLL
+  for (int z = 0; z < 3; ++z) {
+    if ((neighbours >> 9 * z & first_bits(9)) == 0) continue;
+    GPUIMG_UNROLL
+    for (int y = 0; y < 3; ++y) {
+      const Word* const row = home + ((z - 1) * scan.in.extent.y + y - 1) * scan.row_words();
+      // The word's own bits, with one of the word before below them and one of the next above.
+      const auto wanted = std::uint64_t{neighbours >> (9 * z + 3 * y) & 7} << p.x % word_bits;
+      if (const auto own = static_cast<Word>(wanted >> 1)) lacking |= own & ~row[0];
+      if ((wanted & 1) != 0) lacking |= ~row[-1] >> (word_bits - 1);
+      if (wanted >> (word_bits + 1) != 0) lacking |= ~row[1] & 1;
+    }
+  }
+  return lacking != 0;
+}
+
 GPUIMG_HOST_DEVICE inline Verdicts inspect_neighbours(const PeakScan& scan, Offset start,
                                                       Word word) {
-  Verdicts verdicts;
-  for (; word != 0; word &= word - 1) {
+  // The ends of a run and every third voxel between them have all of its neighbours.
+  constexpr Word every_third = 0x49249249;
+  const Word skipped = inside_runs(scan, word) & ~every_third;
+  Verdicts verdicts{.has_equal = skipped};
+  for (word &= ~skipped; word != 0; word &= word - 1) {
     const Word bit = word & -word;
     const Offset p{start.x + lowest_bit(word), start.y, start.z};
     const float* centre = scan.in.row(p.y, p.z) + p.x;
@@ -193,13 +237,11 @@ GPUIMG_HOST_DEVICE inline Verdicts inspect_neighbours(const PeakScan& scan, Offs
     if (has_smaller) verdicts.touches_smaller |= bit;
     if (equals != present) verdicts.on_rim |= bit;
     if (equals != 0) verdicts.has_equal |= bit;
-    for (; equals != 0; equals &= equals - 1) {
-      const int i = lowest_bit(equals);
-      const Index x = p.x + i % 3 - 1;
-      const Word row = scan.words(p.y + i / 3 % 3 - 1, p.z + i / 9 - 1)[x / word_bits];
-      if ((row >> x % word_bits & 1) == 0) verdicts.spoilt |= bit;
-    }
+    if (equals != 0 && lacks_candidate(scan, p, equals)) verdicts.spoilt |= bit;
   }
+  // A skipped voxel can be on the rim only if the inspected one before or after it is.
+  const Word rim = verdicts.on_rim;
+  verdicts.on_rim |= skipped & (rim << 1 | rim << 2 | rim >> 1 | rim >> 2);
   return verdicts;
 }
 
@@ -216,11 +258,8 @@ template <class Emit>
 GPUIMG_HOST_DEVICE void for_each_run(const PeakScan& scan, Offset start, const Verdicts& verdicts,
                                      Emit emit) {
   for (Word rest = verdicts.has_equal; rest != 0;) {
-    const int first = lowest_bit(rest);
-    const Word gaps = ~(rest >> first);
-    const int length = scan.radius.x == 0 ? 1 : gaps == 0 ? word_bits : lowest_bit(gaps);
-    const Word run = first_bits(length) << first;
-    emit(Run{scan.index_of(start) + first, static_cast<std::uint32_t>(length),
+    const Word run = first_run(scan, rest);
+    emit(Run{scan.index_of(start) + lowest_bit(run), static_cast<std::uint32_t>(count_bits(run)),
              (verdicts.spoilt & run) != 0, (verdicts.touches_smaller & run) != 0});
     rest &= ~run;
   }

@@ -28,7 +28,9 @@ struct DropOutshone {
     Offset start = place_of(static_cast<std::uint32_t>(i), {scan.row_words(), scan.in.extent.y});
     start.x *= word_bits;
     Word dropped = 0;
-    for (Word rest = word & bits_within(scan.inner, start); rest != 0; rest &= rest - 1) {
+    // The ends of a run are enough to try, since one lost member spoils all.
+    const Word tried = word & ~inside_runs(scan, word) & bits_within(scan.inner, start);
+    for (Word rest = tried; rest != 0; rest &= rest - 1) {
       if (is_outshone({start.x + lowest_bit(rest), start.y, start.z})) dropped |= rest & -rest;
     }
     if (dropped != 0) scan.candidates[i] = word & ~dropped;
