@@ -273,11 +273,21 @@ Index PeakFinder::thin_and_append(const PeakScan& scan, std::span<SortKey> peaks
     return backend_.to_host(as<std::uint32_t>(counter), 1).front();
   };
   const Buffer fates = has_boxes() ? backend_.to_back_end(std::vector<Fate>(count)) : Buffer();
-  const auto thin = [&](std::uint32_t* has_waited) {
-    backend_.peaks().apply(ThinPeaks{peaks.data(), run_index_shift, scan.in.extent, rule_.radius,
-                                     as<Fate>(fates), has_waited, count});
-  };
-  while (has_boxes() && counted(thin) != 0) {
+  if (has_boxes()) {
+    const Grid<std::uint32_t> awaited(backend_.memory(), {count});
+    ThinPeaks thin{peaks.data(), run_index_shift, scan.in.extent,
+                   rule_.radius, as<Fate>(fates), awaited.view.data,
+                   true,         nullptr,         count};
+    // Asking whether any peak still waits costs more than a round with little to do.
+    const auto some_rounds = [&](std::uint32_t* has_waited) {
+      for (int left = 4; left > 0; --left) {
+        thin.has_waited = left == 1 ? has_waited : nullptr;
+        backend_.peaks().apply(thin);
+        thin.is_first_round = false;
+      }
+    };
+    while (counted(some_rounds) != 0) {
+    }
   }
   return counted([&](std::uint32_t* added) {
     backend_.peaks().apply(
@@ -303,13 +313,14 @@ void PeakFinder::finish_plateaus() {
   std::ranges::sort(flat_, {}, &Peak::voxel);
   if (!has_boxes()) return;
   std::vector<SortKey> voxels(flat_.size());
-  std::ranges::transform(flat_, voxels.begin(), &Peak::voxel);
-  std::vector<Fate> fates(flat_.size());
+  std::vector<Fate> fates(flat_.size(), Fate::kept);
   const ThinPeaks thin{voxels.data(), 0, searched_, rule_.radius, fates.data()};
   Index kept = 0;
-  for (Index i = 0; i < std::ssize(voxels); ++i) {
-    fates[i] = thin.judge(i);
-    if (fates[i] == Fate::kept) flat_[kept++] = flat_[i];
+  // Only those that were kept stay in the list, so that a crowd costs little.
+  for (const Peak& peak : flat_) {
+    voxels[kept] = peak.voxel;
+    Index rival = thin.first_in_box(kept);
+    if (thin.judge(kept, rival) == Fate::kept) flat_[kept++] = peak;
   }
   flat_.resize(kept);
 }

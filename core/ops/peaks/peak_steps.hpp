@@ -82,6 +82,16 @@ constexpr Index count_below(const SortKey* keys, Index end, SortKey key) {
   return end;
 }
 
+// The same among a range of the keys, and quick where few are.
+constexpr Index skip_below(const SortKey* keys, Range range, SortKey key) {
+  Index step = 1;
+  for (; step <= range.size() && keys[range.begin + step - 1] < key; step *= 2) range.begin += step;
+  for (step /= 2; step > 0; step /= 2) {
+    if (step <= range.size() && keys[range.begin + step - 1] < key) range.begin += step;
+  }
+  return range.begin;
+}
+
 // A block's sorted runs as a forest, with a tree for each plateau. A parent comes before its child,
 // so a root is its plateau's first run, whatever the order of the threads.
 struct RunForest {
@@ -229,43 +239,61 @@ struct CentrePlateaus {
 enum class Fate : std::uint8_t { undecided, kept, dropped };
 
 // Of peaks in each other's box, which are equal, keeps the first. A peak may have to wait for the
-// fate on an earlier one, so this is repeated until none does. In order, once is enough.
+// fate of an earlier one, so this is repeated until none does. In order, once is enough.
 struct ThinPeaks {
   const SortKey* keys = nullptr;  // Sorted.
   int shift = 0;                  // As in SampleKeys.
   Extent extent;
   Offset radius;
   Fate* fates = nullptr;
-  std::uint32_t* has_waited = nullptr;
+  // The peak that each undecided one waits for. Crowded peaks take hundreds of rounds, and each
+  // round goes on from there.
+  std::uint32_t* awaited = nullptr;
+  bool is_first_round = true;
+  std::uint32_t* has_waited = nullptr;  // Null if not wanted.
   Index count = 0;
 
   GPUIMG_HOST_DEVICE void operator()(Index i) const {
     if (fates[i] != Fate::undecided) return;
-    const Fate fate = judge(i);
+    Index rival = is_first_round ? first_in_box(i) : awaited[i];
+    const Fate fate = judge(i, rival);
     store_shared(fates + i, fate);
-    if (fate == Fate::undecided) raise_to(has_waited, 1U);
+    if (fate != Fate::undecided) return;
+    awaited[i] = static_cast<std::uint32_t>(rival);
+    if (has_waited != nullptr) raise_to(has_waited, 1U);
   }
 
   constexpr Index voxel(Index i) const { return static_cast<Index>(keys[i] >> shift); }
+  constexpr SortKey key_at(Offset p) const {
+    return static_cast<SortKey>((p.z * extent.y + p.y) * extent.x + p.x) << shift;
+  }
+  constexpr Box box_of(Index i) const {
+    return with_halo(Box::whole({}).moved_by(voxel_at(voxel(i), extent)), radius, extent);
+  }
 
-  GPUIMG_HOST_DEVICE Fate judge(Index end) const {
-    const Offset p = voxel_at(voxel(end), extent);
-    const Box box = with_halo(Box::whole({}).moved_by(p), radius, extent);
-    Fate fate = Fate::kept;
-    for (Index z = p.z; z >= box.z.begin; --z) {
-      const Index top = (z * extent.y + box.y.begin) * extent.x;
-      for (Index y = z == p.z ? p.y : box.y.end - 1;
-           y >= box.y.begin && end > 0 && voxel(end - 1) >= top; --y) {
-        const Index row = (z * extent.y + y) * extent.x;
-        end = count_below(keys, end, static_cast<SortKey>(row + box.x.end) << shift);
-        for (; end > 0 && voxel(end - 1) >= row + box.x.begin; --end) {
-          const Fate other = load_shared(fates + end - 1);
-          if (other == Fate::kept) return Fate::dropped;
-          if (other == Fate::undecided) fate = other;
-        }
+  // The first peak at or after the corner of this one's box.
+  constexpr Index first_in_box(Index i) const {
+    const Box box = box_of(i);
+    return count_below(keys, i, key_at({box.x.begin, box.y.begin, box.z.begin}));
+  }
+
+  // Moves `rival` on to the first peak in the box that was not dropped, which decides.
+  GPUIMG_HOST_DEVICE Fate judge(Index i, Index& rival) const {
+    const Box box = box_of(i);
+    while (rival < i) {
+      Offset p = voxel_at(voxel(rival), extent);
+      if (box.holds(p)) {
+        const Fate other = load_shared(fates + rival);
+        if (other != Fate::dropped) return other == Fate::kept ? Fate::dropped : other;
+        ++rival;
+        continue;
       }
+      // On to the next row of the box.
+      p.y = std::max(p.y + (p.x < box.x.begin ? 0 : 1), box.y.begin);
+      if (p.y >= box.y.end) p = {0, box.y.begin, p.z + 1};
+      rival = skip_below(keys, {rival + 1, i}, key_at({box.x.begin, p.y, p.z}));
     }
-    return fate;
+    return Fate::kept;
   }
 };
 
