@@ -20,7 +20,7 @@ add_executable(gpuimg_fuzz EXCLUDE_FROM_ALL fuzz/targets.cpp)
 target_link_libraries(gpuimg_fuzz PRIVATE gpuimg_cli -fsanitize=fuzzer)
 set_target_properties(gpuimg_fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-# The cases tagged [backend] run on both back ends.
+# The cases tagged [backend] run on both back ends, and those tagged [.cuda] only on the GPU.
 add_test(NAME unit-cpu COMMAND gpuimg_tests)
-add_test(NAME unit-cuda COMMAND gpuimg_tests [backend])
+add_test(NAME unit-cuda COMMAND gpuimg_tests [backend],[cuda])
 set_tests_properties(unit-cuda PROPERTIES ENVIRONMENT GPUIMG_TEST_BACKEND=cuda SKIP_RETURN_CODE 77)

@@ -206,4 +206,35 @@ TEST_CASE("fft-filter refuses NaN, or fills it in", "[backend]") {
   check_filter(in, options, filter_by_definition(filled, options));
 }
 
+TEST_CASE("on a nearly full card, fft-filter gives the usual bytes or says so", "[.cuda]") {
+  const Extent extent =
+      GENERATE(Extent{74, 37, 1}, Extent{260, 130, 1}, Extent{131, 37, 1}, Extent{64, 771, 1});
+  const Image in = random_image(extent, 8, 0, 1);
+  const auto filter = make_fft_filter({.lowpass = 6, .profile = Profile::butterworth, .order = 1});
+  const Image usual = run(*filter, in);
+  for (const Index free_mib : {0, 2, 4, 8, 40, 256}) {
+    CAPTURE(extent, free_mib);
+    close_backend();  // It keeps the plans.
+    MemoryPool& memory = backend().memory();
+    Buffer room = memory.allocate(free_mib << 20);
+    std::vector<Buffer> taken;
+    for (Index bytes = Index{1} << 36; bytes >= 2 << 20;) {
+      try {
+        taken.push_back(memory.allocate(bytes));
+      } catch (const OutOfMemory&) {
+        bytes /= 2;
+      }
+    }
+    room.reset();
+    memory.release_spares();
+    try {
+      const Image crowded = run(*filter, in);
+      CHECK(max_abs_difference(crowded, usual) == 0);
+    } catch (const OutOfMemory&) {
+      CHECK(free_mib < 256);
+    }
+  }
+  close_backend();
+}
+
 }  // namespace gpuimg::test

@@ -17,6 +17,7 @@ INPUTS: dict[str, Callable[[], Array]] = {
     "u16 cube": lambda: camera.tile(SIDE),
     "u8 cube": lambda: np.uint8(np.minimum(camera.tile(SIDE) // 4, 255)),
     "saturated cube": lambda: np.minimum(camera.tile(SIDE), 130),
+    "clipped spots cube": lambda: np.minimum(camera.tile(SIDE), 250),
     "flat cube": lambda: np.full((SIDE,) * 3, 100, np.uint16),
     "u16 picture": lambda: camera.image((8192, 8192)),
     "series": lambda: camera.tile(SIDE)
@@ -34,6 +35,7 @@ def rows() -> Iterator[Row]:
     for data, radius, speed_up in (
         ("u16 cube", 1, 2), ("u16 cube", 3, 2), ("u8 cube", 1, 1), ("u8 cube", 3, 1),
         ("u16 picture", 5, 1), ("saturated cube", 3, 1), ("flat cube", 1, 1),
+        ("clipped spots cube", 10, 1), ("saturated cube", 10, 1),
     ):  # fmt: skip
         yield Row(
             f"camera lmax {data} radius {radius}", True, partial(lmax, data, radius, speed_up)
