@@ -19,7 +19,9 @@ cudaDeviceProp select(int index) {
 
 // Leaves room for kernels that are loaded later, for cuFFT's tables, and for other programs.
 Index usable_memory(Index limit) {
-  const Index usable = free_memory() / 8 * 7;
+  std::size_t free = 0, total = 0;
+  GPUIMG_CUDA_CHECK(cudaMemGetInfo(&free, &total));
+  const auto usable = static_cast<Index>(free / 8 * 7);
   return limit > 0 ? std::min(limit, usable) : usable;
 }
 
@@ -36,12 +38,6 @@ Stream make_stream(int priority) {
 }
 
 }  // namespace
-
-Index free_memory() {
-  std::size_t free = 0, total = 0;
-  GPUIMG_CUDA_CHECK(cudaMemGetInfo(&free, &total));
-  return static_cast<Index>(free);
-}
 
 Event make_event(unsigned flags) {
   cudaEvent_t event = nullptr;

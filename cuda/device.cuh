@@ -36,8 +36,6 @@ using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
 
 Event make_event(unsigned flags);
 
-Index free_memory();  // On this thread's GPU, in bytes.
-
 // One GPU with one main stream. Work goes through that stream, so a pooled buffer may be given back
 // while its kernels are still queued: the next user's come after them.
 class Device {

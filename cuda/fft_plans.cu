@@ -37,13 +37,6 @@ void check(cufftResult status) {
   throw Error("cuFFT failed with code " + std::to_string(status) + "; try --backend cpu");
 }
 
-// Where a kernel or table does not fit, cuFFT silently takes another, which rounds differently.
-void require_room_to_plan(MemoryPool& memory) {
-  constexpr Index room = 32 << 20;
-  if (free_memory() < room) memory.release_spares();
-  if (free_memory() < room) check(CUFFT_ALLOC_FAILED);
-}
-
 }  // namespace
 
 FftPlans::~FftPlans() {
@@ -68,7 +61,6 @@ const FftPlans::Plan& FftPlans::find_or_make(const FftShape& shape, cufftType ty
     const bool is_halved = axis == 0 && type != CUFFT_C2C;
     if (is_halved || shape.extent[axis] > 1) lengths.push_back(shape.extent[axis]);
   }
-  require_room_to_plan(device_.memory());
   Plan plan{shape, type};
   check(GPUIMG_CUFFT(cufftCreate)(&plan.handle));
   try {
