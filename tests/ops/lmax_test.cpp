@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <utility>
 
 #include "core/ops/peaks/lmax.hpp"
+#include "core/ops/peaks/peak_steps.hpp"
 #include "tests/catch.hpp"
 #include "tests/support.hpp"
 
@@ -190,6 +192,65 @@ TEST_CASE("rare equals in the next plane are seen, at any depth and across strip
   }
   require_same(Chain(*make_lmax({.threshold = 1.5}), image).points(),
                peaks_by_definition(image, {1, 1, 1}, 1.5, false));
+}
+
+TEST_CASE("a ridge is spoilt from beside any of its voxels", "[backend]") {
+  const Index radius = GENERATE(1, 3);
+  for (Index x = 2; x < 70; ++x) {
+    CAPTURE(radius, x);
+    // A stub of the ridge's own value leads to a greater voxel, or else a gap lies before it.
+    for (const double stub : {5, 0}) {
+      Image image{{72, 9, 1}};
+      for (Index along = 2; along < 70; ++along) image.at(along, 3) = 5;
+      image.at(x, 4) = stub;
+      image.at(x, 5) = 6;
+      require_same(Chain(*make_lmax({.radius = lengths_of({radius, radius, 0})}), image).points(),
+                   peaks_by_definition(image, {radius, radius, 0}, -INFINITY, false));
+    }
+  }
+}
+
+TEST_CASE("crowded equal peaks are thinned in file order", "[backend]") {
+  const Index radius = GENERATE(2, 6, 40);
+  Image image = random_image({150, 90, 40}, 9, 0, 1.03F);
+  for (double& value : image.values) value = std::floor(value);
+  // No box holds a greater voxel, so the plateaus are those of the quicker radius.
+  Points expected;
+  for (const Point& p : peaks_by_definition(image, {1, 1, 1}, -INFINITY, false)) {
+    const auto shares_box = [&](const Point& q) {
+      return std::max({std::abs(p.x - q.x), std::abs(p.y - q.y), std::abs(p.z - q.z)}) <=
+             real(radius);
+    };
+    if (std::ranges::none_of(expected, shares_box)) expected.push_back(p);
+  }
+  require_same(Chain(*make_lmax({.radius = lengths_of({radius, radius, radius})}), image).points(),
+               expected);
+}
+
+TEST_CASE("thinning gives the same peaks in whatever order the threads run") {
+  const Extent extent{40, 30, 20};
+  const Offset radius{4, 2, 3};
+  std::mt19937 random(3);
+  std::vector<SortKey> keys;
+  std::vector<Fate> expected;
+  std::vector<bool> is_covered(extent.voxels());
+  for (Index voxel = 0; voxel < extent.voxels(); voxel += 1 + static_cast<Index>(random() % 40)) {
+    keys.push_back(voxel);
+    expected.push_back(is_covered[voxel] ? Fate::dropped : Fate::kept);
+    if (is_covered[voxel]) continue;
+    for_each_in_box(extent, voxel_at(voxel, extent), radius,
+                    [&](Index i) { is_covered[i] = true; });
+  }
+  std::vector<Fate> fates(keys.size());
+  std::vector<std::uint32_t> awaited(keys.size());
+  std::uint32_t has_waited = 1;
+  ThinPeaks thin{keys.data(), 0, extent, radius, fates.data(), awaited.data(), true, &has_waited};
+  int rounds = 0;
+  for (; std::exchange(has_waited, 0) != 0; thin.is_first_round = false, ++rounds) {
+    for (Index i = std::ssize(keys) - 1; i >= 0; --i) thin(i);
+  }
+  CHECK(rounds > 4);
+  CHECK((fates == expected));
 }
 
 TEST_CASE("plateaus stay whole when there are too many runs to keep", "[backend]") {

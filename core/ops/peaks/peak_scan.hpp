@@ -168,6 +168,7 @@ enum class Rival { none, maybe_equal, greater };
 struct Verdicts {
   Word has_equal = 0, touches_smaller = 0, spoilt = 0;
   // A greater voxel in the box of a plateau's member is also in that of a member on its rim.
+  // If the nearest is inside a run, it has that voxel's x, and the one beside it can stand in.
   Word on_rim = 0;
 
   constexpr Word lone_peaks() const { return touches_smaller & ~has_equal & ~spoilt; }
@@ -180,8 +181,8 @@ struct Verdicts {
   }
 };
 
-// Whether any of some neighbours of the voxel at `p` is no candidate. They have a bit each, in the
-// file order of the 3×3×3 voxels.
+// Whether one of `neighbours` is no candidate. That has a bit for each of the 3×3×3 voxels round
+// `p`, in file order.
 GPUIMG_HOST_DEVICE inline bool lacks_candidate(const PeakScan& scan, Offset p, Word neighbours) {
   const Word* const home = scan.words(p.y, p.z) + p.x / word_bits;
   Word lacking = 0;
@@ -190,12 +191,12 @@ GPUIMG_HOST_DEVICE inline bool lacks_candidate(const PeakScan& scan, Offset p, W
     if ((neighbours >> 9 * z & first_bits(9)) == 0) continue;
     GPUIMG_UNROLL
     for (int y = 0; y < 3; ++y) {
-      const Word* const row = home + ((z - 1) * scan.in.extent.y + y - 1) * scan.row_words();
+      const Index row = ((z - 1) * scan.in.extent.y + y - 1) * scan.row_words();
       // The word's own bits, with one of the word before below them and one of the next above.
       const auto wanted = std::uint64_t{neighbours >> (9 * z + 3 * y) & 7} << p.x % word_bits;
-      if (const auto own = static_cast<Word>(wanted >> 1)) lacking |= own & ~row[0];
-      if ((wanted & 1) != 0) lacking |= ~row[-1] >> (word_bits - 1);
-      if (wanted >> (word_bits + 1) != 0) lacking |= ~row[1] & 1;
+      if (const auto own = static_cast<Word>(wanted >> 1)) lacking |= own & ~home[row];
+      if ((wanted & 1) != 0) lacking |= ~home[row - 1] >> (word_bits - 1);
+      if (wanted >> (word_bits + 1) != 0) lacking |= ~home[row + 1] & 1;
     }
   }
   return lacking != 0;
@@ -203,7 +204,7 @@ GPUIMG_HOST_DEVICE inline bool lacks_candidate(const PeakScan& scan, Offset p, W
 
 GPUIMG_HOST_DEVICE inline Verdicts inspect_neighbours(const PeakScan& scan, Offset start,
                                                       Word word) {
-  // The ends of a run and every third voxel between them have all of its neighbours.
+  // The ends of a run and every third voxel between them together touch all its neighbours.
   constexpr Word every_third = 0x49249249;
   const Word skipped = inside_runs(scan, word) & ~every_third;
   Verdicts verdicts{.has_equal = skipped};
@@ -239,9 +240,6 @@ GPUIMG_HOST_DEVICE inline Verdicts inspect_neighbours(const PeakScan& scan, Offs
     if (equals != 0) verdicts.has_equal |= bit;
     if (equals != 0 && lacks_candidate(scan, p, equals)) verdicts.spoilt |= bit;
   }
-  // A skipped voxel can be on the rim only if the inspected one before or after it is.
-  const Word rim = verdicts.on_rim;
-  verdicts.on_rim |= skipped & (rim << 1 | rim << 2 | rim >> 1 | rim >> 2);
   return verdicts;
 }
 

@@ -82,7 +82,7 @@ constexpr Index count_below(const SortKey* keys, Index end, SortKey key) {
   return end;
 }
 
-// The same among a range of the keys, and quick where few are.
+// The first in a range of sorted keys that is not below `key`. It is quick where that comes early.
 constexpr Index skip_below(const SortKey* keys, Range range, SortKey key) {
   Index step = 1;
   for (; step <= range.size() && keys[range.begin + step - 1] < key; step *= 2) range.begin += step;
