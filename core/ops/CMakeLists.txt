@@ -8,7 +8,7 @@ add_library(gpuimg_ops STATIC
   convolve/named_kernels.cpp
   fourier/design.cpp fourier/fft_filter.cpp fourier/fourier_filter.cpp fourier/views.cpp
   match/match.cpp match/refinement.cpp match/verification.cpp
-  peaks/lmax.cpp peaks/peak_finder.cpp peaks/plateaus.cpp
+  peaks/lmax.cpp peaks/peak_finder.cpp peaks/plateaus.cpp peaks/thinning.cpp
   rank/rank_filters.cpp
   resize/resize.cpp
   sift/extraction.cpp sift/pyramid.cpp sift/sift.cpp

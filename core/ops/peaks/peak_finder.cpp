@@ -2,12 +2,12 @@
 
 #include <bit>
 #include <cmath>
-#include <functional>
 #include <iterator>
 #include <limits>
 
 #include "core/base/parallel.hpp"
 #include "core/base/parallel_sort.hpp"
+#include "core/ops/peaks/thinning.hpp"
 
 namespace gpuimg {
 namespace {
@@ -17,29 +17,6 @@ PeakRule cut_to(PeakRule rule, Extent whole) {
     rule.radius[axis] = std::min(rule.radius[axis], whole[axis] - 1);
   }
   return rule;
-}
-
-// Whether a box holds so many peaks, on average, that one thread thins them sooner than many.
-bool is_crowd(Index peaks, Extent extent, Offset radius) {
-  double in_a_box = real(peaks);
-  for (int axis = 0; axis < 3; ++axis)
-    in_a_box *= std::min(1.0, real(2 * radius[axis] + 1) / real(extent[axis]));
-  return in_a_box > 128;
-}
-
-// As ThinPeaks, on one thread. Only the kept peaks stay in the list, so a crowd costs little.
-template <class T, class Voxel>
-void thin_in_order(std::vector<T>& peaks, Voxel voxel_of, Extent extent, Offset radius) {
-  std::vector<SortKey> voxels(peaks.size());
-  std::vector<Fate> fates(peaks.size(), Fate::kept);
-  const ThinPeaks thin{voxels.data(), 0, extent, radius, fates.data()};
-  Index kept = 0;
-  for (const T& peak : peaks) {
-    voxels[kept] = std::invoke(voxel_of, peak);
-    Index rival = thin.first_in_box(kept);
-    if (thin.judge(kept, rival) == Fate::kept) peaks[kept++] = peak;
-  }
-  peaks.resize(kept);
 }
 
 }  // namespace
@@ -285,46 +262,7 @@ Index PeakFinder::join_in_back_end(const PeakScan& scan, std::span<SortKey> runs
   }
   backend_.sort(open, voxel_bits);
   keep_open(samples(scan, open, run_index_shift));
-  return appended != nullptr ? thin_and_append(scan, peaks, appended) : 0;
-}
-
-Index PeakFinder::thin_and_append(const PeakScan& scan, std::span<SortKey> peaks,
-                                  SortKey* appended) {
-  const bool is_crowded = has_boxes() && is_crowd(std::ssize(peaks), scan.in.extent, rule_.radius);
-  if (is_crowded) {
-    std::vector<SortKey> keys = backend_.to_host(peaks.data(), std::ssize(peaks));
-    thin_in_order(keys, high_half, scan.in.extent, rule_.radius);
-    peaks = peaks.first(keys.size());
-    backend_.upload(keys.data(), peaks.data(), static_cast<Index>(peaks.size_bytes()));
-  }
-  const bool thins = has_boxes() && !is_crowded;
-  const Index count = std::ssize(peaks);
-  const auto counted = [&](const std::function<void(std::uint32_t*)>& work) {
-    const Buffer counter = backend_.to_back_end(std::vector<std::uint32_t>(1));
-    work(as<std::uint32_t>(counter));
-    return backend_.to_host(as<std::uint32_t>(counter), 1).front();
-  };
-  const Buffer fates = thins ? backend_.to_back_end(std::vector<Fate>(count)) : Buffer();
-  if (thins) {
-    const Grid<std::uint32_t> awaited(backend_.memory(), {count});
-    ThinPeaks thin{peaks.data(), run_index_shift, scan.in.extent,
-                   rule_.radius, as<Fate>(fates), awaited.view.data,
-                   true,         nullptr,         count};
-    // Asking whether any peak still waits costs more than a round with little to do.
-    const auto some_rounds = [&](std::uint32_t* has_waited) {
-      for (int left = 4; left > 0; --left) {
-        thin.has_waited = left == 1 ? has_waited : nullptr;
-        backend_.peaks().apply(thin);
-        thin.is_first_round = false;
-      }
-    };
-    while (counted(some_rounds) != 0) {
-    }
-  }
-  return counted([&](std::uint32_t* added) {
-    backend_.peaks().apply(
-        AppendPlateaus{scan, peaks.data(), as<Fate>(fates), appended, added, count});
-  });
+  return appended != nullptr ? thin_and_append(backend_, scan, peaks, appended) : 0;
 }
 
 void PeakFinder::keep_open(const std::vector<PeakSample>& runs) {
@@ -343,7 +281,7 @@ void PeakFinder::join_open(Index before) {
 void PeakFinder::finish_plateaus() {
   std::ranges::copy(plateaus_.finish(), std::back_inserter(flat_));
   std::ranges::sort(flat_, {}, &Peak::voxel);
-  if (has_boxes()) thin_in_order(flat_, &Peak::voxel, searched_, rule_.radius);
+  if (has_boxes()) thin_peaks(flat_, searched_, rule_.radius);
 }
 
 void PeakFinder::add_peaks(const PeakScan& scan, std::span<SortKey> keys) {

@@ -76,7 +76,6 @@ class PeakFinder {
   Volume stacked(Volume frames, Index count);
   void search(View<const float> values, const Box& own, float threshold);
   Index join_in_back_end(const PeakScan& scan, std::span<SortKey> runs, SortKey* appended);
-  Index thin_and_append(const PeakScan& scan, std::span<SortKey> peaks, SortKey* appended);
   void keep_open(const std::vector<PeakSample>& runs);
   void join_open(Index before = std::numeric_limits<Index>::max());
   void finish_plateaus();
